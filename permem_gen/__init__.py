@@ -11,6 +11,7 @@ from permem_gen.errors import InputError, PermemError, Unfinished
 
 if TYPE_CHECKING:
     from permem_gen.bench.protocol import Chat, Entry, Tools
+    from permem_gen.learn import rewards
     from permem_gen.quality.audit import audit
     from permem_gen.quality.validation import validate
     from permem_gen.release.formats import export
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from permem_gen.runs.generation import generate
     from permem_gen.runs.reporting import write_report
     from permem_gen.runs.status import status
+    from permem_gen.runs.training import train
     from permem_gen.schema import Fact, Session, Turn, User
     from permem_gen.store.benchmark import Benchmark
     from permem_gen.store.sources import load
@@ -45,8 +47,10 @@ __all__ = [
     "generate",
     "load",
     "publish",
+    "rewards",
     "stats",
     "status",
+    "train",
     "validate",
     "write_report",
 ]
@@ -64,12 +68,15 @@ _HOMES = {
     "generate": "runs.generation",
     "stats": "report.statistics",
     "status": "runs.status",
+    "train": "runs.training",
     "validate": "quality.validation",
     "write_report": "runs.reporting",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "rewards":
+        return importlib.import_module("permem_gen.learn.rewards")
     if name not in _HOMES:
         raise AttributeError(f"module 'permem_gen' has no attribute '{name}'")
     return getattr(importlib.import_module(f"permem_gen.{_HOMES[name]}"), name)

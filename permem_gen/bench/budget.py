@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import Literal
@@ -27,6 +27,8 @@ class Held:
     tokens: int
     order: int
     """Lower is older. Updating an entry, or adding it again, does not make it younger."""
+    chat: Chat = field(compare=False, repr=False)
+    """The session that gave it this text."""
 
 
 @dataclass(slots=True)
@@ -72,11 +74,11 @@ class Warden:
             text = listed[entry_id]
             if entry_id in self.held:
                 old = self._release(entry_id, now, "overwritten")
-                self._admit(replace(old, text=text, tokens=_tokens(text)), now)
+                self._admit(replace(old, text=text, tokens=_tokens(text), chat=chat), now)
             elif self._evicted.get(entry_id) == text and not _restates(chat, text):
                 self.ignored_deletes.add(entry_id)
             else:
-                self._admit(Held(entry_id, text, _tokens(text), self._order(text, chat)), now)
+                self._admit(Held(entry_id, text, _tokens(text), self._order(text, chat), chat), now)
 
     def evict(self, preferred: Iterable[Held], now: int) -> list[Hashable]:
         """Drop entries in the policy's order until the rest fit. Any that it left out go last, oldest first."""

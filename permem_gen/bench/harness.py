@@ -90,13 +90,16 @@ class Harness:
         return started(plugin, tools, client.gateway.cast.redactor.error)
 
     async def write(self, memory: Running, chat: Chat) -> dict[Hashable, str]:
-        """Write one session, wait for it, and list the entries."""
+        await self.hand_over(memory, chat)
+        return await listed(memory, "entries")
+
+    async def hand_over(self, memory: Running, chat: Chat) -> None:
+        """Write one session, and wait for it."""
         in_parts = self.by_turn and not isinstance(memory.instance, Recorded)
         for part in chat.exchanges() if in_parts else [chat]:
             await memory.call("write", part)
             if memory.has("wait"):
                 await memory.call("wait")
-        return await listed(memory, "entries")
 
     async def _run(self, memory: Running, trace: Trace, questions: Mapping[int, list[str]]) -> None:
         warden = trace.warden

@@ -1,5 +1,6 @@
 """What a job will score, found and checked before any of it runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Literal
@@ -7,11 +8,12 @@ from typing import Literal
 from permem_gen.bench.gates.baselines import Universal
 from permem_gen.bench.judges.base import Judge, find_judge
 from permem_gen.bench.memories.snapshots import Snapshots, snapshot_files
-from permem_gen.bench.plugins import Plugin, find
+from permem_gen.bench.plugins import Kind, Plugin
 from permem_gen.config.models import Role
 from permem_gen.config.scoring import ScoreSettings
 from permem_gen.errors import InputError
 from permem_gen.llm.model import Cast
+from permem_gen.schema import User
 from permem_gen.store.results import Component
 from permem_gen.store.session_files import SessionFiles
 from permem_gen.text.embeddings import embedder
@@ -29,7 +31,19 @@ class Lineup:
     @property
     def roles(self) -> list[Role]:
         roles: list[Role] = [role for part in self._parts if part.built_in for role in part.declares("roles", ())]
-        return [*roles, "answerer", "judge"] if self.memories and self.settings.probe else roles
+        return [*roles, "answerer", "judge"] if self._probing else roles
+
+    @property
+    def soft(self) -> list[Plugin]:
+        return [memory for memory in self.memories if memory.declares("soft_vectors")]
+
+    @property
+    def trained(self) -> list[Plugin]:
+        return [part for part in self._parts if part.model_for]
+
+    def for_user(self, user: User) -> "Lineup":
+        memories = [memory.for_user(user) for memory in self.memories]
+        return replace(self, memories=memories, eviction=self.eviction.for_user(user))
 
     @property
     def english_only(self) -> list[str]:
@@ -37,7 +51,8 @@ class Lineup:
 
     def built_in_only(self) -> "Lineup":
         gates = [gate if gate.built_in else Plugin(gate.name, Universal) for gate in self.gates]
-        return replace(self, gates=gates, memories=[memory for memory in self.memories if memory.built_in])
+        memories = [memory for memory in self.memories if memory.built_in and not memory.declares("runs_own_model")]
+        return replace(self, gates=gates, memories=memories)
 
     def memories_for(self, user: str) -> list[Plugin]:
         return [m for m in self.memories if m.name not in self.snapshots or user in self.snapshots[m.name].by_user]
@@ -55,6 +70,7 @@ class Lineup:
     def components(self, cast: Cast) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
         def describe(part: Plugin, role: Role) -> Component:
             # A plugin that declares no roles may still have used the model through its tools.
+            role = part.declares("roles", ())[-1] if part.built_in and part.declares("roles") else role
             calls = role in cast.opened and (part.declares("roles") or not part.built_in)
             library, own = part.built_in and part.declares("library"), part.declares("version", None)
             disabled = part.declares("disabled", ())
@@ -65,24 +81,33 @@ class Lineup:
                 disabled=[disabled] if isinstance(disabled, str) else list(map(str, disabled or ())),
             )
 
-        probing: list[Role] = ["answerer", "judge"] if self.memories and self.settings.probe else []
+        probing: list[Role] = ["answerer", "judge"] if self._probing else []
         return {
             "gates": [describe(gate, "gate") for gate in self.gates],
-            "memories": [describe(memory, "memory") for memory in self.memories],
+            "memories": [describe(part, "memory") for part in self.memories + self._learned_eviction],
             "judge": [describe(judge, "judge") for judge in self._judges],
             "probe": [Component(name=role, model=cast[role][0].name, library=None, disabled=[]) for role in probing],
         }
 
     @property
+    def _probing(self) -> bool:
+        return self.settings.probe and len(self.memories) > len(self.soft)
+
+    @property
+    def _learned_eviction(self) -> list[Plugin]:
+        eviction = replace(self.eviction, name=f"eviction by {self.eviction.name}")
+        return [eviction] if self.memories and eviction.declared else []
+
+    @property
     def _judges(self) -> list[Plugin]:
-        return [Plugin(self.settings.judge, self.judge)] if self.memories else []
+        return [Plugin(self.settings.judge, self.judge)] if len(self.memories) > len(self.soft) else []
 
     @property
     def _parts(self) -> list[Plugin]:
-        return self.gates + self.memories + self._judges
+        return self.gates + self.memories + self._learned_eviction + self._judges
 
 
-def line_up(settings: ScoreSettings, *, with_memories: bool) -> Lineup:
+def line_up(settings: ScoreSettings, find: Callable[[Kind, str | type], Plugin], *, with_memories: bool) -> Lineup:
     gates = [find("gates", gate) for gate in settings.gate]
     memories = [find("memories", memory) for memory in settings.memory] if with_memories else []
     for plugins in (gates, memories):

@@ -6,10 +6,10 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any, Literal
 
 from permem_gen.bench.protocol import Tools
 from permem_gen.errors import CallFailed, InputError, PermemError, suggestion
+from permem_gen.schema import User
 from permem_gen.text.decoding import typed_path
 
 Kind = Literal["gates", "memories", "evictions"]
@@ -56,6 +57,10 @@ class Plugin:
     name: str
     cls: type
     argument: str = ""
+    declared: Mapping[str, object] = field(default_factory=dict)
+    """In the place of the class's own attributes."""
+    model_for: Callable[[User], str | None] | None = None
+    """For one that was trained: the argument that names a model which has not learned from this user, if any."""
 
     @property
     def hindsight(self) -> bool:
@@ -66,19 +71,28 @@ class Plugin:
         return self.cls.__module__.startswith("permem_gen.")
 
     def declares(self, attribute: str, default: Any = False) -> Any:
-        return getattr(self.cls, attribute, default)
+        return self.declared.get(attribute, getattr(self.cls, attribute, default))
+
+    def has_learned_from(self, user: User) -> bool:
+        return self.model_for is not None and self.model_for(user) is None
+
+    def for_user(self, user: User) -> "Plugin":
+        return replace(self, argument=str(self.model_for(user))) if self.model_for else self
 
 
-def find(kind: Kind, wanted: str | type) -> Plugin:
-    """A built-in name (with `:argument` where it takes one), an entry point, `file.py:Class` or `module:Class`."""
-    plugin = Plugin(wanted.__name__, wanted) if isinstance(wanted, type) else _named(kind, wanted)
+def find(kind: Kind, wanted: str | type, also: Iterable[str] = ()) -> Plugin:
+    """A built-in name (with `:argument` where it takes one), an entry point, `file.py:Class` or `module:Class`.
+
+    `also` are the names that the caller finds itself, to be offered for a mistyped one.
+    """
+    plugin = Plugin(wanted.__name__, wanted) if isinstance(wanted, type) else _named(kind, wanted, also)
     if not any(all(hasattr(plugin.cls, method) for method in methods) for methods in _NEEDED[kind]):
         needed = " or ".join(", ".join(methods) for methods in _NEEDED[kind])
         raise InputError(f"{plugin.name} must be a class with the method(s): {needed}. See docs/plugins.md.")
     return plugin
 
 
-def _named(kind: Kind, name: str) -> Plugin:
+def _named(kind: Kind, name: str, also: Iterable[str]) -> Plugin:
     head, _, argument = name.partition(":")
     if head in _BUILT_IN[kind]:
         plugin = Plugin(name, _imported(f"permem_gen.bench.{_BUILT_IN[kind][head]}"), argument)
@@ -87,7 +101,7 @@ def _named(kind: Kind, name: str) -> Plugin:
         return plugin
     installed = {point.name: point.value for point in entry_points(group=f"permem_gen.{kind}")}
     if name not in installed and not argument:
-        known = suggestion(name, [*_BUILT_IN[kind], *installed])
+        known = suggestion(name, {*_BUILT_IN[kind], *also, *installed})
         raise InputError(f"'{name}' is not among the {kind}. {known} Your own is given as file.py:Class.")
     return Plugin(name, _imported(installed.get(name, name)))
 

@@ -23,31 +23,34 @@ class _Grade(BaseModel):
 def questions_by_session(lives: list[Life]) -> dict[int, list[str]]:
     """Each fact is probed once, in the last session that needs it."""
     questions = defaultdict(list)
-    for life in _askable(lives):
+    for life in askable(lives):
         questions[life.checks[-1]].append(life.fact.probing_question)
     return questions
 
 
 async def probe(lives: list[Life], cell: Cell, trace: Trace, client: Client) -> list[Probe]:
-    asked = _askable(lives)
+    asked = askable(lives)
     found = [trace.found[life.checks[-1], life.fact.probing_question] for life in asked]
 
     async def one(index: int) -> Probe:
         fact, own = asked[index].fact, found[index]
         # The control is what a far-off question found, less anything that this one found too.
         other = [text for text in found[(index + len(asked) // 2) % len(asked)] if text not in own]
-        right = await together(_answers_right(fact, entries, client) for entries in (own, other, []))
+        right = await together(answers_right(fact, entries, client) for entries in (own, other, []))
         return Probe(**dict(cell), user=client.user, fact_id=fact.id, own=right[0], shuffled=right[1], empty=right[2])
 
     return await together(one(index) for index in range(len(asked)))
 
 
-def _askable(lives: list[Life]) -> list[Life]:
+def askable(lives: list[Life]) -> list[Life]:
     return [life for life in lives if life.fact.probing_question and life.fact.answer]
 
 
-async def _answers_right(fact: Fact, entries: list[str], client: Client) -> bool:
+async def answer(question: str, entries: list[str], client: Client) -> str:
+    return (await client.playing("answerer").fill(_Answer, "probe/answer", question=question, entries=entries)).answer
+
+
+async def answers_right(fact: Fact, entries: list[str], client: Client) -> bool:
     question = fact.probing_question
-    reply = await client.playing("answerer").fill(_Answer, "probe/answer", question=question, entries=entries)
-    values = {"question": question, "expected": fact.answer, "answer": reply.answer}
+    values = {"question": question, "expected": fact.answer, "answer": await answer(question, entries, client)}
     return (await client.playing("judge").fill(_Grade, "probe/grade", **values)).verdict

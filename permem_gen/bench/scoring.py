@@ -15,6 +15,7 @@ from permem_gen.bench.plugins import Plugin
 from permem_gen.bench.probes import probe, questions_by_session
 from permem_gen.bench.protocol import chats_of
 from permem_gen.bench.retention import Outcome, judge_lives
+from permem_gen.bench.soft import probe_soft, stranger_vectors
 from permem_gen.errors import CallFailed
 from permem_gen.llm.client import Client, together
 from permem_gen.schema import FactType, Record, User
@@ -33,12 +34,14 @@ class Scored:
     failures: list[Gap] = field(default_factory=list)
 
 
-async def score_user(whole: User, lineup: Lineup, client: Client) -> Scored:
-    settings = lineup.settings
+async def score_user(whole: User, stranger: User | None, lineup: Lineup, client: Client) -> Scored:
+    """`stranger` is needed only for a soft memory's control."""
+    settings, lineup = lineup.settings, lineup.for_user(whole)
+    stranger = stranger and scored_part(stranger, settings.variant, settings.sessions)
     user = scored_part(whole, settings.variant, settings.sessions)
     scorer = _Scorer(user, lives(whole, len(user.sessions), settings.protocol), lineup, client)
     await scorer.gates()
-    for rows in await together(scorer.memory(memory) for memory in lineup.memories_for(user.id)):
+    for rows in await together(scorer.memory(memory, stranger) for memory in lineup.memories_for(user.id)):
         scorer.scored.rows += rows
     scorer.scored.failures.sort(key=lambda gap: gap.what)
     return scorer.scored
@@ -67,8 +70,18 @@ class _Scorer:
                     for s, store in zip(user.sessions, decisions, strict=True)
                 ]
 
-    async def memory(self, memory: Plugin) -> list[Record]:
-        return await self._attempt(f"memory {memory.name}", self._memory(memory)) or []
+    async def memory(self, memory: Plugin, stranger: User | None) -> list[Record]:
+        scoring = self._soft(memory, stranger) if stranger and memory.declares("soft_vectors") else self._memory(memory)
+        return await self._attempt(f"memory {memory.name}", scoring) or []
+
+    async def _soft(self, memory: Plugin, stranger: User) -> list[Record]:
+        shuffled = await stranger_vectors(self._harness, memory, stranger)
+        rows: list[Record] = []
+        for gate, stored in self.scored.decisions.items():
+            cell = Cell(memory=memory.name, gate=gate, budget=memory.declares("soft_vectors"), token_budget=None)
+            rows.append(self._retention(cell, Trace(stored, Warden(cell.budget, None, strict=True)), []))
+            rows += await probe_soft(self._harness, memory, cell, stored, self._lives, shuffled)
+        return rows
 
     async def _memory(self, memory: Plugin) -> list[Record]:
         settings, recording = self._settings, await self._recording(memory)

@@ -73,7 +73,7 @@ class Summary:
                 RetentionScore(
                     **dict(cell),
                     hindsight=self._hindsight[cell.gate],
-                    users=len(rates),
+                    users=len(rates) or len(self._probes[cell]),
                     retention=mean_of(list(rates.values())),
                     total=_total(list(rows.values())),
                     probe_accuracy={name: mean for name, values in by_control if (mean := mean_of(values))},

@@ -11,7 +11,7 @@ from permem_gen.cli.scoring import gate_option, judge_option, memory_option, sco
 @gate_option
 @click.option("--budget", type=int, multiple=True, metavar="N", help="In entries. Repeats. [default: 200]")
 @click.option("--token-budget", type=int, multiple=True, metavar="N", help="In tokens, on top of that. Repeats.")
-@click.option("--eviction", metavar="NAME", help="oldest, or file.py:Class. [default: oldest]")
+@click.option("--eviction", metavar="NAME", help="oldest, amac, amac:DIR, or file.py:Class. [default: oldest]")
 @judge_option
 @click.option(
     "--protocol", type=click.Choice(["exact", "reference"]), help="reference is the paper's. [default: exact]"

@@ -23,9 +23,9 @@ def release_options(command: C) -> C:
 @cutoffs_option
 @click.option(
     "--format",
-    type=click.Choice(["parquet", "permembench", "longmemeval", "locomo"]),
+    type=click.Choice(["parquet", "permembench", "longmemeval", "locomo", "sft"]),
     required=True,
-    help="parquet is a release, and permembench the paper's layout.",
+    help="parquet is a release, permembench the paper's layout, and sft examples to train on.",
 )
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="A new or empty folder.")
 @release_options

@@ -28,7 +28,8 @@ memory_option = click.option(
     "--memory",
     multiple=True,
     metavar="NAME",
-    help="raw, mem0, memory-r1, rmm, membuilder, snapshots:DIR, or file.py:Class. Repeats.",
+    help="raw, mem0, memory-r1, rmm, membuilder, amac, icml, icml-online, memfold, snapshots:DIR, file.py:Class, or "
+    "METHOD:DIR for what `train` wrote. Repeats.",
 )
 judge_option = click.option("--judge", metavar="NAME", help="local, llm or verbatim. [default: local]")
 embedder_option = click.option("--embedder", metavar="NAME", help="An ONNX model on the Hub. [default: MiniLM]")

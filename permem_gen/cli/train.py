@@ -1,33 +1,60 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from permem_gen.cli.shared import PATH, say
+from permem_gen.cli.scoring import embedder_option
+from permem_gen.cli.shared import PATH, cutoffs_option, json_option, model_options, say, say_json
+from permem_gen.errors import InputError
 from permem_gen.text.embeddings import DEFAULT_EMBEDDER
+
+_METHODS = ["amac", "icml", "rmm", "membuilder", "memory-r1", "memfold", "recurrence"]
 
 
 @click.command()
-@click.argument("method", type=click.Choice(["recurrence"]), metavar="METHOD")
+@click.argument("method", type=click.Choice(_METHODS), metavar="METHOD")
 @click.argument("bench")
-@click.option("--out", type=PATH, metavar="DIR", required=True, help="A new or empty folder.")
-@click.option(
-    "--embedder",
-    "embedder_name",
-    metavar="NAME",
-    default=DEFAULT_EMBEDDER,
-    show_default=True,
-    help="A Hub repository or a folder with an ONNX model.",
-)
-@click.option("--cutoffs", type=PATH, metavar="FILE", help="Each user's last session before the shift.")
-def train(method: str, bench: str, out: Path, embedder_name: str, cutoffs: Path | None) -> None:
-    """Fit a gate to a labelled benchmark. METHOD is `recurrence`."""
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for the models and their curve.")
+@click.option("--base", metavar="NAME", help="The chat model to train, on the Hub or in a folder. [default: 135M]")
+@click.option("--steps", type=int, metavar="N", help="For every stage, in the place of its own number.")
+@click.option("--folds", type=int, metavar="N", help="Each model leaves out one user in N. [default: 4]")
+@click.option("--users", type=int, metavar="N", help="Only the first N users.")
+@click.option("--sessions", type=int, metavar="N", help="Only each user's first N sessions.")
+@click.option("--budget", type=int, metavar="N", help="The entries held during training. [default: 30]")
+@click.option("--seed", type=int, metavar="N", help="[default: 0]")
+@click.option("--no-delayed-reward", is_flag=True, help="icml's ablation: sets icml.delayed_weight to 0.")
+@embedder_option
+@cutoffs_option
+@model_options
+@json_option
+def train(method: str, bench: str, out: Path, no_delayed_reward: bool, as_json: bool, **options: Any) -> None:
+    """Train a memory system or a gate, leaving users out.
+
+    METHOD is amac, icml, rmm, membuilder, memory-r1, memfold, or the gate recurrence. The benchmark's reference
+    memories teach and reward, unless --model names a model to do so. The same command again resumes.
+    """
+    if method == "recurrence":
+        gate_options = {name: options.pop(name) for name in ("embedder", "cutoffs")}
+        if no_delayed_reward or as_json or any(value is not None for value in options.values()):
+            raise InputError("recurrence takes only --out, --embedder and --cutoffs. Leave the other flags out.")
+        return _train_gate(bench, out, **gate_options)
+    from permem_gen.report.training import training_text
+    from permem_gen.runs.training import train
+
+    training = train(method, bench, out, **options, icml={"delayed_weight": 0} if no_delayed_reward else None)
+    if as_json:
+        return say_json(training)
+    return say(f"{training_text(training)}\n\nScore it with: permem-gen evaluate BENCH --memory {method}:{out}")
+
+
+def _train_gate(bench: str, out: Path, embedder: str | None, cutoffs: str | None) -> None:
     from permem_gen.bench.gates.recurrence.training import train
     from permem_gen.bench.gates.recurrence.weights import FILE_NAME
     from permem_gen.bench.linear import write_weights
     from permem_gen.store.benchmark import require_sessions
     from permem_gen.store.files import new_folder
     from permem_gen.store.sources import load
-    from permem_gen.text.embeddings import embedder
+    from permem_gen.text import embeddings
 
     benchmark = load(bench, cutoffs=cutoffs)
     require_sessions(benchmark)
@@ -36,10 +63,10 @@ def train(method: str, bench: str, out: Path, embedder_name: str, cutoffs: Path 
     if benchmark.language and not benchmark.language.lower().startswith("en"):
         click.echo(f"The gate's cue words are English, and {benchmark.name} is in {benchmark.language}.", err=True)
     with new_folder(out) as folder:
-        weights, rates = train(benchmark, embedder(embedder_name))
+        weights, rates = train(benchmark, embeddings.embedder(embedder or DEFAULT_EMBEDDER))
         write_weights(folder / FILE_NAME, weights)
     say(f"On users left out of fitting, in {len(weights.folds)} folds:")
     say(f"{'gate':<22}{'F1':>7}{'FNR':>7}{'FPR':>7}")
     for gate, figures in rates.items():
         say(f"{gate:<22}" + "".join(f"{figure:>7.3f}" for figure in figures))
-    say(f"Wrote {out / FILE_NAME}. Use it as --gate {method}:{out} or --gate {method}-hindsight:{out}")
+    say(f"Wrote {out / FILE_NAME}. Use it as --gate recurrence:{out} or --gate recurrence-hindsight:{out}")

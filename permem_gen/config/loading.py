@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from permem_gen.config.generation import PRESETS, GenerateSettings
 from permem_gen.config.models import CallSettings, Settings
 from permem_gen.config.scoring import ScoreSettings
+from permem_gen.config.training import TrainSettings
 from permem_gen.errors import InputError, suggestion
 from permem_gen.text.decoding import read_text, typed_path
 
@@ -31,6 +32,10 @@ def generate_settings(config: Path | None, flags: Mapping[str, Any]) -> Generate
 
 def score_settings(config: Path | None, flags: Mapping[str, Any]) -> ScoreSettings:
     return _resolve(ScoreSettings, {}, _read(config) if config else {}, flags, config)
+
+
+def train_settings(config: Path | None, flags: Mapping[str, Any]) -> TrainSettings:
+    return _resolve(TrainSettings, {}, _read(config) if config else {}, flags, config)
 
 
 def _resolve(

@@ -102,10 +102,16 @@ class CallSettings(ModelSettings):
     def in_waves(self) -> bool:
         return self.batch or self.batch_files is not None
 
+    def names_a_model(self, *roles: Role) -> bool:
+        """Whether the user chose one for any of these roles, and did not just leave the default."""
+        return any("model" in own.model_fields_set for own in [self, *(m for r in roles for m in self._own(r))])
+
     def cast(self, role: Role) -> list[ModelSettings]:
         """The models that play a role: the panel for `judge`, and one model for any other."""
-        own = self.roles.judges if role == "judge" else [getattr(self.roles, role)]
-        return [self._filled_in(settings, role) for settings in own]
+        return [self._filled_in(settings, role) for settings in self._own(role)]
+
+    def _own(self, role: Role) -> list[ModelSettings]:
+        return self.roles.judges if role == "judge" else [getattr(self.roles, role)]
 
     def _filled_in(self, own: ModelSettings, role: Role) -> ModelSettings:
         given = own.model_dump(exclude_unset=True)

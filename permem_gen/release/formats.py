@@ -10,12 +10,18 @@ from permem_gen.release.longmemeval import write_longmemeval
 from permem_gen.release.parquet import write_release
 from permem_gen.release.permembench import write_permembench
 from permem_gen.release.provenance import NO_LICENSE, Provenance, provenance
+from permem_gen.release.sft import write_sft
 from permem_gen.store.benchmark import Benchmark, require_sessions
 from permem_gen.store.files import new_folder, write_text
 from permem_gen.store.sources import Source, load
 from permem_gen.text.decoding import typed_path
 
-_OTHER_TOOLS = {"permembench": write_permembench, "longmemeval": write_longmemeval, "locomo": write_locomo}
+_OTHER_TOOLS = {
+    "permembench": write_permembench,
+    "longmemeval": write_longmemeval,
+    "locomo": write_locomo,
+    "sft": write_sft,
+}
 _FORMATS = ("parquet", *_OTHER_TOOLS)
 
 

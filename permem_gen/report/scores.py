@@ -109,7 +109,7 @@ def _losses(results: Results) -> Table:
 
 def _probes(results: Results) -> Table:
     rows = [[*_names(s), *map(_interval, s.probe_accuracy.values())] for s in results.retention if s.probe_accuracy]
-    return Table("Probe accuracy", ["Memory", "Gate", "Budget", "Own search", "Shuffled", "Empty"], rows, 3)
+    return Table("Probe accuracy", ["Memory", "Gate", "Budget", "Own memory", "Shuffled", "Empty"], rows, 3)
 
 
 def _differences(results: Results, most: int | None) -> Table:

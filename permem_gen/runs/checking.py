@@ -6,10 +6,10 @@ from typing import Any
 
 from permem_gen.bench.conformance import Finding, check_gate, check_memory
 from permem_gen.bench.harness import Harness
-from permem_gen.bench.lineup import line_up
 from permem_gen.bench.protocol import chats_of
 from permem_gen.config.loading import score_settings
 from permem_gen.errors import CallFailed, InputError
+from permem_gen.learn.lookup import line_up
 from permem_gen.llm.model import Cast
 from permem_gen.runs.job import calling, scoring_prompts
 from permem_gen.runs.loop import run_to_end
@@ -23,7 +23,7 @@ def check(*, config: Path | None = None, **flags: Any) -> dict[str, list[Finding
     settings = score_settings(config, flags)
     named = settings.model_fields_set & {"gate", "memory"}
     lineup = line_up(settings, with_memories="memory" in named)
-    if not named or lineup.snapshots:
+    if not named or lineup.snapshots or lineup.soft or lineup.trained:
         raise InputError("Name a class to check, with --gate or --memory.")
     cast = Cast(settings, [])
     lineup.refuse_small_models(cast)

@@ -31,6 +31,11 @@ from permem_gen.text.decoding import typed_path
 
 PathLike = str | os.PathLike[str]
 
+_NOT_RUN = (
+    "Plugins are not run, so their own calls are not counted, and neither are trained language models. "
+    "`universal` stands in for a gate."
+)
+
 
 class PartlyScored(Unfinished):
     """Some users have no score for something. `results` holds the rest."""
@@ -65,7 +70,7 @@ def forecast_scoring(
     task = read_task(bench, config, flags, with_memories=with_memories)
     lineup, notes = task.lineup.built_in_only(), task.notes
     if lineup != task.lineup:
-        notes = [*notes, "Plugins are not run, so their own calls are not counted. `universal` stands in for a gate."]
+        notes = [*notes, _NOT_RUN]
     settings = lineup.settings
     setup = Setup(settings, Cast(settings, lineup.roles, Rehearsal), scoring_prompts(settings), settings.seed)
 
@@ -100,9 +105,8 @@ def _score(task: Task, out: PathLike, progress: bool) -> Results:
 
     with output_folder(out) as folder:
         with ExitStack() as stack:
-            kinds = (
-                [kind for kind in ROW_FILES if kind is not Probe or settings.probe] if lineup.memories else [Decision]
-            )
+            probing = settings.probe or lineup.soft
+            kinds = [kind for kind in ROW_FILES if kind is not Probe or probing] if lineup.memories else [Decision]
             files = {kind: stack.enter_context(replacing(folder / ROW_FILES[kind])) for kind in kinds}
             run_to_end(run())
             usage = read_usage(folder / JOURNAL)

@@ -23,7 +23,7 @@ Outlook = Callable[[Meter], tuple[str, float | None]]
 
 
 def scoring_prompts(settings: ScoreSettings) -> Prompts:
-    return Prompts(("gate", "memory", "judge", "probe"), settings.prompts, {})
+    return Prompts(("gate", "memory", "judge", "probe", "learn"), settings.prompts, {})
 
 
 @contextmanager

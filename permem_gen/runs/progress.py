@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from rich.console import Console
 from rich.live import Live
@@ -34,22 +34,33 @@ async def showing(meter: Meter, outlook: Callable[[], tuple[str, float | None]])
         await asyncio.wait([watcher])
 
 
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Yields a function to call with the line whenever it changes."""
+    spinner, last_printed = Spinner("dots"), 0.0
+
+    def print_now_and_then(line: str) -> None:
+        nonlocal last_printed
+        if not last_printed or time.monotonic() - last_printed >= _PLAIN_LINE_EVERY:
+            notify(line)
+            last_printed = time.monotonic()
+
+    if sys.stderr.isatty():
+        with Live(spinner, console=Console(stderr=True), transient=True):
+            yield lambda line: spinner.update(text=Text(line))
+    else:
+        yield print_now_and_then
+
+
 async def _watch(meter: Meter, outlook: Callable[[], tuple[str, float | None]]) -> None:
-    spinner = Spinner("dots")
-    live = Live(spinner, console=Console(stderr=True), transient=True) if sys.stderr.isatty() else None
-    first_reply = last_printed = 0.0
-    with live or nullcontext():
+    first_reply = 0.0
+    with status_line() as show:
         while True:
             await asyncio.sleep(_LOOK_EVERY)
             now = time.monotonic()
             # The clock starts at the first reply, so that loading a model does not count as slowness.
             first_reply = first_reply or (now if meter.fresh_replies else 0)
-            line = _line(meter, *outlook(), now - first_reply)
-            if live:
-                spinner.update(text=Text(line))
-            elif not last_printed or now - last_printed >= _PLAIN_LINE_EVERY:
-                notify(line)
-                last_printed = now
+            show(_line(meter, *outlook(), now - first_reply))
 
 
 def _line(meter: Meter, done: str, replies_left: float | None, seconds: float) -> str:

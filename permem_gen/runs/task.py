@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from permem_gen.bench.lineup import Lineup, line_up
+from permem_gen.bench.lineup import Lineup
 from permem_gen.bench.scoring import Scored, score_user
+from permem_gen.bench.soft import OPTIONS
 from permem_gen.config.loading import score_settings
 from permem_gen.errors import InputError
+from permem_gen.learn.lookup import line_up
 from permem_gen.llm.ledger import Meter
 from permem_gen.runs.engine import Engine
 from permem_gen.schema import User
@@ -37,12 +39,19 @@ class Task:
         try:
             async with asyncio.TaskGroup() as group:
                 for rank, user in enumerate(self.user_ids):
-                    work = partial(score_user, self.benchmark[user], self.lineup)
+                    work = partial(score_user, self.benchmark[user], self._stranger_to(rank), self.lineup)
                     window.append(group.create_task(engine.run(user, rank, work)))
                     while len(window) >= at_once or (window and user == self.user_ids[-1]):
                         take(await window.popleft())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+
+    def _stranger_to(self, rank: int) -> User | None:
+        """Whose soft memory is the shuffled control: the next user's."""
+        if not self.lineup.soft:
+            return None
+        queue = [*self.user_ids[rank + 1 :], *self.user_ids, *self.benchmark.user_ids]
+        return self.benchmark[next(user for user in queue if user != self.user_ids[rank])]
 
     def outlook(self, meter: Meter, done: int) -> tuple[str, float | None]:
         replies = [meter.replies_by_user[user] for user in self.user_ids]
@@ -59,10 +68,28 @@ def read_task(
     lineup = line_up(settings, with_memories=with_memories)
     if lineup.snapshots and settings.engine == "ray":
         raise InputError("Snapshots are read from this machine's disk, so leave out --engine ray.")
-    user_ids = [user for user in benchmark.user_ids if not with_memories or lineup.memories_for(user)][: settings.users]
+    user_ids = [user for user in benchmark.user_ids if not with_memories or lineup.memories_for(user)]
     if not user_ids:
         raise InputError(f"{benchmark.name} and the snapshots share no user. Folders must be named by the users' ids.")
-    return Task(benchmark, user_ids, *_fitted_to(lineup, benchmark, benchmark[user_ids[0]]))
+    user_ids, cautions = _unseen(lineup, benchmark, user_ids)
+    lineup, notes = _fitted_to(lineup, benchmark, benchmark[user_ids[0]])
+    return Task(benchmark, user_ids[: settings.users], lineup, cautions + notes)
+
+
+def _unseen(lineup: Lineup, benchmark: Benchmark, user_ids: list[str]) -> tuple[list[str], list[str]]:
+    """A user whom any system has learned from is left out for all, so that the means are over the same users."""
+    notes = []
+    for part in lineup.trained:
+        unseen = [user for user in user_ids if not part.has_learned_from(benchmark[user])]
+        if not unseen:
+            raise InputError(
+                f"{part.name} has learned from every user that could be scored here. Score it on other users, or "
+                "train it with cross_fit = true."
+            )
+        if seen := len(user_ids) - len(unseen):
+            notes.append(f"{part.name} has learned from {seen} of these users, so nothing is scored on them.")
+        user_ids = unseen
+    return user_ids, notes
 
 
 def _fitted_to(lineup: Lineup, benchmark: Benchmark, user: User) -> tuple[Lineup, list[str]]:
@@ -76,6 +103,13 @@ def _fitted_to(lineup: Lineup, benchmark: Benchmark, user: User) -> tuple[Lineup
         if settings.variant == "static":
             raise InputError(f"{benchmark.name} does not say where its shift is. Give --cutoffs, or no --variant.")
         notes.append(f"{benchmark.name} does not say where its shift is, if it has one. --cutoffs tells it.")
+    for memory in lineup.soft:
+        if len(benchmark) < 2:
+            raise InputError(f"{memory.name}'s shuffled control is another user's memory, so it needs two users.")
+        notes.append(
+            f"{memory.name} has no entries to judge. Its budget is its {memory.declares('soft_vectors')} vectors, and "
+            f"its probe accuracy is a choice among {OPTIONS} answers, which is not comparable with --probe's."
+        )
     if benchmark.unfinished:
         notes.append(f"{benchmark.name} is unfinished ({benchmark.unfinished}). Only what is there is scored.")
     text = " ".join(turn.content for session in user.sessions[:5] for turn in session.dialogue)

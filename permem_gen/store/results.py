@@ -55,7 +55,7 @@ class UserRetention(Tally, Cell):
     protocol: str
     judge: str
     retention: float | None
-    """None for a user with no facts."""
+    """None for a user with no facts, and for a soft memory."""
 
 
 class Span(Record):

@@ -60,6 +60,13 @@ class Prompts:
                     raise ValueError("its blocks must be named for chat roles, and end with {% block user %}")
         return templates
 
+    def save(self, folder: Path) -> None:
+        """As a folder of overrides that gives these same prompts."""
+        for name, text in self._texts.items():
+            path = folder / (name + _SUFFIX)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+
     def render(self, name: str, values: Mapping[str, Any], history: Sequence[Turn] = ()) -> list[dict[str, str]]:
         """The messages of a prompt, with `history` just before the last."""
         template = self._templates[name]

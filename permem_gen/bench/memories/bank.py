@@ -4,22 +4,41 @@ import asyncio
 import itertools
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from pydantic import Field
 
-from permem_gen.bench.protocol import Entry, Tools, inside
+from permem_gen.bench.protocol import Chat, Entry, Tools, inside
+from permem_gen.config.models import Role
+from permem_gen.llm.forms import F
+from permem_gen.text.embeddings import Embedder
+
+
+class Filler(Protocol):
+    async def fill(self, form: type[F], prompt: str, **values: Any) -> F: ...
+
+
+class Writer(NamedTuple):
+    """What makes a system's decisions: the job's model, or else a teacher, a trained policy or a rollout."""
+
+    client: Filler
+    embedder: Embedder
+    entries_shown: int = 20
 
 
 class Bank:
-    """A memory system but for `write`."""
+    roles: tuple[Role, ...] = ("memory",)
+    disabled: tuple[str, ...] = ()
 
-    roles = ("memory",)
-
-    def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, _ = inside(tools)
+    def __init__(self, tools: Tools | Writer, texts: Iterable[str] = ()) -> None:
+        writer = tools if isinstance(tools, Writer) else Writer(inside(tools).client, inside(tools).embedder)
+        self._client, self._embedder, self._entries_shown = writer
         self._texts: dict[str, str] = {}
         self._ids = map(str, itertools.count(1))
+        self._add(*texts)
+
+    async def write(self, chat: Chat) -> None:
+        raise NotImplementedError
 
     async def entries(self) -> list[Entry]:
         return [Entry(*held) for held in self._texts.items()]

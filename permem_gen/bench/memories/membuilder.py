@@ -1,4 +1,4 @@
-"""MemBuilder (arXiv 2601.05488), prompted and not trained: core, episodic, semantic and procedural memory."""
+"""MemBuilder (arXiv 2601.05488): core, episodic, semantic and procedural memory."""
 
 import re
 from typing import Literal
@@ -10,7 +10,7 @@ from permem_gen.bench.protocol import Chat, Entry
 from permem_gen.llm.client import together
 from permem_gen.llm.forms import list_of, narrowed, one_of
 
-_CORE = "core"
+CORE = "core"
 _CORE_CHARS = 5000
 _CROWDED_CORE_CHARS = 4500
 _COMPRESSED_CORE_CHARS = 3000
@@ -19,13 +19,13 @@ _OPERATIONS = {
     "semantic": ("ADD", "UPDATE", "SKIP"),
     "procedural": ("ADD", "UPDATE"),
 }
+KINDS = (CORE, *_OPERATIONS)
 _MOST_OPERATIONS = 10
-_ENTRIES_SHOWN = 20
 # The full stop of an initial or a title ends no sentence.
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.)\s+|(?<=[。！？])|\n")
 
 
-class _CoreEdit(BaseModel):
+class CoreEdit(BaseModel):
     operation: Literal["APPEND", "REPLACE", "REWRITE"]
     old_text: str
     text: str
@@ -54,12 +54,12 @@ class _Operations(BaseModel):
 class MemBuilder(Bank):
     """Each entry begins with its kind. The core is one entry a sentence, so that a budget counts all of it."""
 
-    disabled = ("the trained policy", "the core in every answer's context")
+    disabled: tuple[str, ...] = ("the trained policy", "the core in every answer's context")
 
     async def write(self, chat: Chat) -> None:
         entries = await self.entries()
-        core = _of_kind(_CORE, entries)
-        related = await self._nearest(chat.transcript, [e for e in entries if e.id not in core], _ENTRIES_SHOWN)
+        core = _of_kind(CORE, entries)
+        related = await self._nearest(chat.transcript, [e for e in entries if e.id not in core], self._entries_shown)
         sentences, *written = await together(
             [self._revised_core(chat, "\n".join(core.values()))]
             + [self._new_entries(kind, chat, related) for kind in _OPERATIONS]
@@ -70,7 +70,7 @@ class MemBuilder(Bank):
 
     async def _revised_core(self, chat: Chat, core: str) -> list[str]:
         crowded = len(core) > _CROWDED_CORE_CHARS
-        edit = await self._client.fill(_CoreEdit, "memory/core", chat=chat.transcript, core=core, crowded=crowded)
+        edit = await self._client.fill(CoreEdit, "memory/core", **_views(chat), core=core, crowded=crowded)
         core = edit.applied_to(core)
         if len(core) > _CORE_CHARS:
             shorter = await self._client.fill(_Compressed, "memory/compress", core=core, chars=_COMPRESSED_CORE_CHARS)
@@ -80,18 +80,29 @@ class MemBuilder(Bank):
     async def _replace_core(self, old: dict[str, str], sentences: list[str]) -> None:
         """An unchanged sentence keeps its entry, and a new one takes over the entry of one that went."""
         vacated = [entry_id for entry_id, sentence in old.items() if sentence not in sentences]
-        new = [_prefix(_CORE) + sentence for sentence in sentences if sentence not in old.values()]
+        new = [_prefix(CORE) + sentence for sentence in sentences if sentence not in old.values()]
         self._texts.update(zip(vacated, new, strict=False))
         self._add(*new[len(vacated) :])
         await self.delete(vacated[len(new) :])
 
     async def _new_entries(self, kind: str, chat: Chat, related: list[Entry]) -> list[str]:
         """UPDATE and MERGE append as ADD does: MemBuilder keeps the entries that they build on."""
-        operation = narrowed(_Operation, operation=one_of(_OPERATIONS[kind]))
-        form = narrowed(_Operations, operations=list_of(operation, 0, _MOST_OPERATIONS))
         shown = list(_of_kind(kind, related).values())
-        filled = await self._client.fill(form, f"memory/{kind}", chat=chat.transcript, date=chat.date, entries=shown)
+        filled = await self._client.fill(operations_form(kind), f"memory/{kind}", **_views(chat), entries=shown)
         return lines(step.text for step in filled.operations if step.operation != "SKIP")
+
+
+def operations_form(kind: str) -> type[_Operations]:
+    operation = narrowed(_Operation, operation=one_of(_OPERATIONS[kind]))
+    return narrowed(_Operations, operations=list_of(operation, 0, _MOST_OPERATIONS))
+
+
+def kind_of(entry: str) -> str:
+    return entry[1 : entry.index("]")]
+
+
+def _views(chat: Chat) -> dict[str, object]:
+    return {"chat": chat.transcript, "said": chat.user_messages, "date": chat.date}
 
 
 def _prefix(kind: str) -> str:

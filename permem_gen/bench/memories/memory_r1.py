@@ -4,12 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from permem_gen.bench.memories.bank import Bank, by_number, entry_number, lines, one_line
+from permem_gen.bench.memories.bank import Bank, Filler, by_number, entry_number, lines, one_line
 from permem_gen.bench.protocol import Chat, Entry
 from permem_gen.llm.forms import list_of, narrowed
 
 _MOST_FACTS = 20
-_ENTRIES_SHOWN = 20
 
 
 class _Facts(BaseModel):
@@ -22,26 +21,30 @@ class _Operation(BaseModel):
     text: str
 
 
-class _Operations(BaseModel):
+class Operations(BaseModel):
     operations: list[_Operation]
 
 
+async def extract_facts(client: Filler, chat: Chat) -> list[str]:
+    form = narrowed(_Facts, facts=list_of(str, 0, _MOST_FACTS))
+    return lines((await client.fill(form, "memory/r1_extract", chat=chat.transcript, said=chat.user_messages)).facts)
+
+
 class MemoryR1(Bank):
-    disabled = ("reinforcement learning of the manager", "the answer agent")
+    disabled: tuple[str, ...] = ("reinforcement learning of the manager", "the answer agent")
 
     async def write(self, chat: Chat) -> None:
-        form = narrowed(_Facts, facts=list_of(str, 0, _MOST_FACTS))
-        facts = lines((await self._client.fill(form, "memory/r1_extract", chat=chat.transcript)).facts)
+        facts = await extract_facts(self._client, chat)
         if not (facts and self._texts):
             self._add(*facts)
             return
-        shown = by_number(await self.search(" ".join(facts), _ENTRIES_SHOWN))
+        shown = by_number(await self.search(" ".join(facts), self._entries_shown))
         for step in await self._manage(facts, shown):
             await self._apply(step, shown.get(step.entry))
 
     async def _manage(self, facts: list[str], shown: dict[int, Entry]) -> list[_Operation]:
         operation = narrowed(_Operation, entry=entry_number(len(shown)))
-        form = narrowed(_Operations, operations=list_of(operation, 0, len(facts) + len(shown)))
+        form = narrowed(Operations, operations=list_of(operation, 0, len(facts) + len(shown)))
         return (await self._client.fill(form, "memory/r1_manage", facts=facts, entries=shown)).operations
 
     async def _apply(self, step: _Operation, target: Entry | None) -> None:

@@ -24,7 +24,7 @@ class _Placement(BaseModel):
 
 class Rmm(Bank):
     session_only = True
-    disabled = ("retrospective reflection (the reranker)", "raw turns beside the summaries")
+    disabled: tuple[str, ...] = ("retrospective reflection (the reranker)", "raw turns beside the summaries")
 
     async def write(self, chat: Chat) -> None:
         form = narrowed(_Topics, summaries=list_of(str, 0, _MOST_TOPICS))
@@ -32,7 +32,8 @@ class Rmm(Bank):
         if not (summaries and self._texts):
             self._add(*summaries)
             return
-        neighbours = [entry for summary in summaries for entry in await self.search(summary, _NEIGHBOURS)]
+        held = await self.entries()
+        neighbours = [entry for summary in summaries for entry in await self._nearest(summary, held, _NEIGHBOURS)]
         unmerged = by_number(dict.fromkeys(neighbours))
         for summary, placement in zip(summaries, await self._place(summaries, unmerged), strict=True):
             merged = one_line(placement.merged)

@@ -49,7 +49,7 @@ def read(chat: Chat, embedder: Embedder) -> Reading:
     typical = embedder(_spread(sentences(said)) or [said]).mean(axis=0, dtype=np.float64)
     spoken = {word for turn in chat.turns for word in words(turn.content)}
     return Reading(
-        manner=np.concatenate([typical / np.linalg.norm(typical), _cue_rates(said)]),
+        manner=np.concatenate([typical / np.linalg.norm(typical), cue_rates(said)]),
         topic=embedder([said])[0].astype(np.float64),
         terms=frozenset(word[:_STEM_LETTERS] for word in spoken - FUNCTION_WORDS),
         day=chat.date.toordinal(),
@@ -63,7 +63,7 @@ def _spread(texts: list[str]) -> list[str]:
     return [texts[index * len(texts) // count] for index in range(count)]
 
 
-def _cue_rates(said: str) -> Floats:
+def cue_rates(said: str) -> Floats:
     text = said.lower().replace("’", "'")
     counts = np.array([len(pattern.findall(text)) for pattern in _CUE_PATTERNS], dtype=np.float64)
     return _CUE_SCALE * np.sqrt(counts / max(1, len(words(text))))

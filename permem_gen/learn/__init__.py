@@ -1,0 +1,1 @@
+"""Memory systems that are learned from a benchmark. Only the modules that need torch import it."""

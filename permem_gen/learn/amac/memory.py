@@ -1,0 +1,79 @@
+"""A-MAC as a memory system, and its score as an eviction policy for any."""
+
+import asyncio
+from collections.abc import ItemsView
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from permem_gen.bench.budget import Held
+from permem_gen.bench.protocol import Chat, Tools, inside
+from permem_gen.learn import ratings
+from permem_gen.learn.amac.signals import FILE_NAME, Weights, signals
+from permem_gen.learn.turns import Candidate, candidate, candidates
+from permem_gen.llm.client import together
+from permem_gen.store.files import read_record
+
+
+class _Scoring:
+    english_only = True
+
+    def __init__(self, tools: Tools) -> None:
+        self._client, self._embedder, folder = inside(tools)
+        self._weights = read_record(Path(folder, FILE_NAME), Weights) if folder else Weights()
+
+    async def _utility(self, turn: Candidate) -> float:
+        return self._weights.own_utility(turn)
+
+
+class _Asking(_Scoring):
+    roles = ("memory",)
+
+    async def _utility(self, turn: Candidate) -> float:
+        return await ratings.worth(turn, self._client)
+
+
+class Amac(_Scoring):
+    disabled = ("updates of entries",)
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._held: dict[str, Candidate] = {}
+        self._ids = map(str, count())
+
+    async def write(self, chat: Chat) -> None:
+        turns = [turn for turn in await asyncio.to_thread(candidates, chat, self._embedder) if turn.text]
+        for turn, utility in zip(turns, await together(map(self._utility, turns)), strict=True):
+            if self._weights.scores(signals(turn, utility, list(self._held.values()))) >= self._weights.threshold:
+                self._held[next(self._ids)] = turn
+
+    async def entries(self) -> ItemsView[str, str]:
+        return {entry_id: turn.text for entry_id, turn in self._held.items()}.items()
+
+    async def delete(self, ids: list[str]) -> None:
+        for entry_id in ids:
+            del self._held[entry_id]
+
+
+class LowestScoreFirst(_Scoring):
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._candidate = lru_cache(maxsize=4096)(lambda text, chat: candidate(text, chat, self._embedder))
+
+    async def order(self, held: list[Held]) -> list[Held]:
+        turns = await asyncio.to_thread(lambda: [self._candidate(entry.text, entry.chat) for entry in held])
+        today, scores = max(entry.chat.date for entry in held), {}
+        for entry, turn, utility in zip(held, turns, await together(map(self._utility, turns)), strict=True):
+            # Only newer entries make one redundant, or two copies of a fact would both go.
+            newer = [other for rival, other in zip(held, turns, strict=True) if rival.order > entry.order]
+            hours = 24 * (today - entry.chat.date).days
+            scores[entry.id] = float(self._weights.scores(signals(turn, utility, newer, hours)))
+        return sorted(held, key=lambda entry: (scores[entry.id], entry.order))
+
+
+class AmacWithModel(_Asking, Amac):
+    pass
+
+
+class LowestScoreFirstWithModel(_Asking, LowestScoreFirst):
+    pass

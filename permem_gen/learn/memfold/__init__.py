@@ -1,0 +1,1 @@
+"""MemFold: notes on each session, folded into a fixed number of soft vectors."""

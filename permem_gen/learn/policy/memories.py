@@ -1,0 +1,41 @@
+"""MemBuilder and Memory-R1 with a trained policy in the place of the job's model."""
+
+from functools import cache
+from pathlib import Path
+
+from permem_gen.bench.memories.bank import Writer
+from permem_gen.bench.memories.membuilder import MemBuilder
+from permem_gen.bench.memories.memory_r1 import MemoryR1
+from permem_gen.bench.protocol import Tools, inside
+from permem_gen.learn.language import LanguageModel
+from permem_gen.learn.models import Trained, trained
+from permem_gen.learn.serving import Served
+
+
+class TrainedMemBuilder(MemBuilder):
+    roles = ()
+    disabled = ("the core in every answer's context",)
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(_writer(tools))
+
+
+class TrainedMemoryR1(MemoryR1):
+    roles = ()
+    disabled = ("the answer agent",)
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(_writer(tools))
+
+
+def _writer(tools: Tools) -> Writer:
+    client, embedder, folder = inside(tools)
+    model = trained(Path(folder))
+    return Writer(_served(model).in_place_of(client), embedder, model.settings.lora.entries_shown)
+
+
+@cache
+def _served(model: Trained) -> Served:
+    language = LanguageModel.trained(model.settings.base, model.folder)
+    language.model = language.model.merge_and_unload()  # twice as fast to decode
+    return Served(model.name, language, model.prompts(), model.settings.lora.most_entry_chars)

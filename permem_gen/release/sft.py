@@ -1,0 +1,79 @@
+"""Writes gate decisions and memory operations as chats, for supervised training with TRL or any tool like it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from permem_gen.bench.gates.prompted import opening
+from permem_gen.bench.memories.bank import Writer
+from permem_gen.bench.memories.membuilder import MemBuilder
+from permem_gen.bench.memories.memory_r1 import MemoryR1
+from permem_gen.bench.protocol import chats_of
+from permem_gen.config.scoring import ScoreSettings
+from permem_gen.config.training import TrainSettings
+from permem_gen.errors import InputError
+from permem_gen.learn.models import splits_of
+from permem_gen.learn.policy.scenes import Classroom
+from permem_gen.schema import Session, User
+from permem_gen.store.benchmark import Benchmark
+from permem_gen.store.files import append_rows, replacing
+from permem_gen.text.embeddings import DEFAULT_EMBEDDER, embedder
+from permem_gen.text.prompts import Prompts
+
+Row = dict[str, Any]
+
+_SYSTEMS = {"memory-r1": MemoryR1, "membuilder": MemBuilder}
+
+
+def write_sft(benchmark: Benchmark, folder: Path) -> None:
+    """The prompts are those that `evaluate` sends, so a model trained on them is scored with `--model`."""
+    prompts, users = Prompts(("gate", "memory"), None, {}), benchmark.user_ids
+    left_out = splits_of(users, TrainSettings().folds, cross_fit=False)[0].left_out if len(users) > 1 else []
+    with ExitStack() as stack:
+        portal = stack.enter_context(start_blocking_portal())
+
+        @cache
+        def file(name: str, split: str) -> IO[str]:
+            return stack.enter_context(replacing(folder / name / f"{split}.jsonl"))
+
+        for user in benchmark:
+            for name, row in (*_gate_rows(user, prompts), *_memory_rows(user, prompts, portal)):
+                append_rows(file(name, "test" if user.id in left_out else "train"), [row])
+    if not any(folder.iterdir()):
+        raise InputError(f"{benchmark.name} has neither labels nor reference memories, so there is nothing to learn.")
+
+
+def _gate_rows(user: User, prompts: Prompts) -> Iterator[tuple[str, Row]]:
+    for session, chat in zip(user.sessions, chats_of(user), strict=True):
+        if (required := session.memory_required) is not None:
+            kind, title = (
+                ("A step in a longer project", session.project_title) if required else ("A one-off matter", "")
+            )
+            reply = {"reason": f"{kind}: {title}." if title else f"{kind}.", "memory_required": required}
+            prompt = prompts.render("gate/greedy", {"chat": opening(chat)})
+            yield "gate", _row(user, session, "greedy", prompt, json.dumps(reply, ensure_ascii=False))
+
+
+def _memory_rows(user: User, prompts: Prompts, portal: BlockingPortal) -> Iterator[tuple[str, Row]]:
+    for name, system in _SYSTEMS.items() if user.facts else ():
+        room = Classroom(system, lambda client: Writer(client, embedder(DEFAULT_EMBEDDER)), ScoreSettings().budget[0])
+        for scene in portal.call(room.scenes, user):
+            for lesson in scene.lessons.values():
+                yield name, _row(user, scene.session, lesson.task, lesson.prompt(prompts), lesson.reply)
+
+
+def _row(user: User, session: Session, task: str, prompt: list[dict[str, str]], reply: str) -> Row:
+    probes = [fact for fact in session.gt_memory if fact.probing_question and fact.answer]
+    return {
+        "messages": [*prompt, {"role": "assistant", "content": reply}],
+        "user": user.id,
+        "session_id": session.session_id,
+        "task": task,
+        "questions": [fact.probing_question for fact in probes],
+        "answers": [fact.answer for fact in probes],
+    }

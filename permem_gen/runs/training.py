@@ -1,0 +1,203 @@
+"""Trains a memory system on a benchmark, into a trained folder."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+
+from permem_gen.config.loading import train_settings
+from permem_gen.config.models import Role
+from permem_gen.config.training import TrainSettings
+from permem_gen.errors import InputError, suggestion
+from permem_gen.learn.course import Course
+from permem_gen.learn.curve import Curve, Log
+from permem_gen.learn.methods import METHODS, imported, require_extra
+from permem_gen.learn.models import digest_of, marks_of, splits_of
+from permem_gen.learn.tutor import Tutor
+from permem_gen.llm.journal import Journal, read_usage
+from permem_gen.llm.model import Cast
+from permem_gen.runs.engine import Setup, open_locally
+from permem_gen.runs.job import output_folder
+from permem_gen.runs.progress import status_line
+from permem_gen.runs.training_progress import TrainingProgress
+from permem_gen.schema import User
+from permem_gen.store.benchmark import Benchmark, require_sessions
+from permem_gen.store.files import JOURNAL, write_record
+from permem_gen.store.results import fingerprint, scored_part
+from permem_gen.store.sources import Source, load
+from permem_gen.store.trained import CURVE, MANIFEST, Training, model_folder, read_training
+from permem_gen.text.decoding import typed_path
+from permem_gen.text.embeddings import embedder
+from permem_gen.text.language import looks_english
+from permem_gen.text.prompts import Prompts
+
+PathLike = str | os.PathLike[str]
+
+_SHARED_SETTINGS = ("budget", "steps", "seed", "embedder")
+
+
+def train(
+    method: str, bench: Source, out: PathLike, *, config: PathLike | None = None, progress: bool = True, **settings: Any
+) -> Training:
+    """Train a memory system, leaving users out. The same call again resumes. `settings` are the config file's keys."""
+    if method not in METHODS:
+        raise InputError(f"There is no memory system '{method}' to train. {suggestion(str(method), METHODS)}")
+    require_extra(method)
+    chosen = _settings(method, config, settings)
+    benchmark = load(bench, cutoffs=chosen.cutoffs)
+    users = _users(benchmark, chosen)
+    setup = Setup(chosen, Cast(chosen, _roles(method, chosen)), _prompts(chosen), chosen.seed)
+    wanted = _described(method, benchmark, users, setup, chosen)
+    with output_folder(out) as folder, status_line() if progress else nullcontext() as show:
+        training = _continued(wanted, folder)
+        if training.finished:
+            return training
+        watcher = TrainingProgress(show, training.notes)
+        for note in _cautions(method, benchmark, users[0]):
+            watcher.note(note)
+        with _tutor(folder, setup, watcher) as tutor:
+            return _train(training, users, chosen, folder, tutor, watcher)
+
+
+def _train(
+    training: Training,
+    users: list[User],
+    settings: TrainSettings,
+    folder: Path,
+    tutor: Tutor,
+    watcher: TrainingProgress,
+) -> Training:
+    def updated(**changes: Any) -> Training:
+        failures = {(gap.user, gap.what): gap for gap in training.failures} | tutor.failures
+        latest = training.model_copy(
+            update=changes | {"failures": [gap for _, gap in sorted(failures.items())], "notes": watcher.notes}
+        )
+        write_record(folder / MANIFEST, latest)
+        return latest
+
+    training, curve = updated(), Curve(folder / CURVE)
+    for number, split in enumerate(training.splits, 1):
+        if split.model not in training.saved:
+            watcher.begin(f"model {number} of {len(training.splits)}")
+            course = Course(
+                users=[user for user in users if user.id not in split.left_out],
+                left_out=[user for user in users if user.id in split.left_out],
+                settings=settings,
+                folder=model_folder(folder, split.model),
+                embedder=embedder(settings.embedder),
+                tutor=tutor,
+                log=Log(curve, split.model, bool(split.left_out), watcher),
+            )
+            course.scratch.mkdir(parents=True, exist_ok=True)
+            imported(METHODS[training.method].trainer)(course)
+            curve.save()
+            training = updated(saved=[*training.saved, split.model])
+            shutil.rmtree(course.scratch)
+    return updated(
+        finished=True,
+        weights=digest_of(folder, training.saved),
+        stages=curve.stages(),
+        left_out=curve.left_out({split.model: len(split.left_out) for split in training.splits}),
+        usage=read_usage(folder / JOURNAL),
+    )
+
+
+def _settings(method: str, config: PathLike | None, flags: dict[str, Any]) -> TrainSettings:
+    own = METHODS[method].tables
+    others = {table for other in METHODS.values() for table in other.tables} - set(own)
+    if unused := sorted(name for name in others if flags.get(name) is not None):
+        raise InputError(f"The setting '{unused[0]}' does not apply to {method}. Leave it out.")
+    settings = train_settings(typed_path(config) if config else None, flags)
+    if settings.in_waves or settings.engine != "local":
+        raise InputError("Training waits for each reply in one process, so leave out batch, batch_files and engine.")
+    base = typed_path(settings.base)
+    return settings.model_copy(update={"base": str(base.resolve())}) if base.is_dir() else settings
+
+
+def _users(benchmark: Benchmark, settings: TrainSettings) -> list[User]:
+    require_sessions(benchmark)
+    every = (
+        scored_part(benchmark[user], "dynamic", settings.sessions) for user in benchmark.user_ids[: settings.users]
+    )
+    users = [user for user in every if user.facts]
+    if len(users) < 2:
+        raise InputError(
+            f"Training needs two or more users with reference memories, so that one can be left out, and "
+            f"{benchmark.name} gives {len(users)}. Generate more users, or raise --users or --sessions."
+        )
+    return users
+
+
+def _roles(method: str, settings: TrainSettings) -> list[Role]:
+    """None unless a model is named."""
+    groups: list[tuple[Role, ...]] = [("memory",), METHODS[method].rewarded_by]
+    return [role for roles in groups if settings.names_a_model(*roles) for role in roles]
+
+
+def _prompts(settings: TrainSettings) -> Prompts:
+    return Prompts(("memory", "probe", "learn"), settings.prompts, {})
+
+
+def _described(method: str, benchmark: Benchmark, users: list[User], setup: Setup, settings: TrainSettings) -> Training:
+    digest = hashlib.sha256(b"".join(hashlib.sha256(fingerprint(user)).digest() for user in users))
+    cross_fit = not METHODS[method].trains_a_language_model if settings.cross_fit is None else settings.cross_fit
+    return Training(
+        permem_gen_version=version("permem-gen"),
+        method=method,
+        benchmark=benchmark.name,
+        data=digest.hexdigest()[:16],
+        settings=settings.model_dump(mode="json", include={*_SHARED_SETTINGS, *METHODS[method].tables}),
+        models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.cast.opened.items()},
+        prompts=setup.prompts.hashes if setup.cast.opened or METHODS[method].trains_a_language_model else {},
+        users={user.id: marks_of(user) for user in users},
+        splits=splits_of([user.id for user in users], settings.folds, cross_fit=cross_fit),
+    )
+
+
+def _continued(wanted: Training, folder: Path) -> Training:
+    """What the folder has of this same job. Another job's may be replaced only if it has learned nothing yet."""
+    if not (folder / MANIFEST).exists():
+        if any(not path.name.startswith((".", JOURNAL)) for path in folder.iterdir()):
+            raise InputError(f"{folder} has other files in it, and nothing is overwritten. Choose another --out.")
+        return wanted
+    old = read_training(folder)
+    fields = ("method", "data", "splits", "models", "prompts")
+    changed = [name for name in fields if getattr(old, name) != getattr(wanted, name)]
+    changed += [name for name, value in wanted.settings.items() if old.settings.get(name, value) != value]
+    if not changed:
+        return old
+    if old.saved or Curve(folder / CURVE).stages():
+        paid = f" Copy {JOURNAL} into it first, to keep the replies paid for." * (folder / JOURNAL).exists()
+        raise InputError(
+            f"{folder} holds {old.method} trained on {old.benchmark}, and this job differs in: {', '.join(changed)}. "
+            f"Choose another --out.{paid}"
+        )
+    (folder / CURVE).unlink(missing_ok=True)
+    return wanted
+
+
+def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
+    if benchmark.unfinished:
+        yield f"Training on what is finished: {benchmark.unfinished}."
+    if not looks_english(" ".join(turn.content for session in user.sessions[:5] for turn in session.dialogue)):
+        yield f"{benchmark.name} does not seem to be in English, which {method}'s word rules and default models assume."
+
+
+@contextmanager
+def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress) -> Iterator[Tutor]:
+    """The gateway has a thread of its own, and training keeps the one that Ctrl-C reaches."""
+    roles = setup.cast.opened.keys()
+    with start_blocking_portal() as portal:
+        if not roles:
+            yield Tutor(portal, None, watcher.refresh)
+            return
+        opening = open_locally(portal.call(Journal, folder / JOURNAL), setup)
+        with portal.wrap_async_context_manager(opening) as engine:
+            watcher.meter = engine.meter
+            yield Tutor(portal, engine.client, watcher.refresh, teaches="memory" in roles, rewards="answerer" in roles)
