@@ -32,3 +32,14 @@ def rows(name, out="out"):
 
 def evaluate(bench="bench", out="out", **settings):
     return permem_gen.evaluate(bench, out, **{"judge": "verbatim", "gate": "universal", "progress": False} | settings)
+
+
+def train(method, bench="sample", out="trained", **settings):
+    """On the first sessions of two users, one of whom is left out."""
+    small = {"users": 2, "sessions": 8, "cross_fit": False, "progress": False}
+    return permem_gen.train(method, bench, out, **small | settings)
+
+
+def weights_of(folder):
+    paths = [path for path in Path(folder, "models").rglob("*") if path.suffix in (".safetensors", ".json")]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.name != "adapter_config.json"}

@@ -89,3 +89,12 @@ def either_transport(request, job, provider):
         os.environ["OPENAI_BASE_URL"] = provider.url
         job.connection = job.connection[:2]
     return job
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny chat model."""
+    pytest.importorskip("trl")
+    from tiny_model import write_tiny_model
+
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))

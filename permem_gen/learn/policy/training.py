@@ -65,8 +65,9 @@ def _reinforce(pupil: Pupil, game: Game, scenes: list[Scene]) -> None:
         return ContributionTrainer(Referee(course, game, scenes), model, arguments, rows, pupil.language.tokenizer)
 
     def figures(logs: Figures) -> Figures:
-        # A step in which every rewarding call failed has no reward.
-        return {name: logs[name] for name in ("loss", "reward") if name == "loss" or math.isfinite(logs[name] or 0)}
+        """GRPO's loss is about 0 whatever happens. A step whose rewarding calls all failed has no reward."""
+        rewarded = logs.get("reward") is not None and not math.isnan(logs["reward"])
+        return ({"reward": logs["reward"]} if rewarded else {}) | ({"kl": logs["kl"]} if "kl" in logs else {})
 
     stage.run(trainer, figures)
 
