@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from benches import evaluate, rows, session, train, weights_of, write_bench
+from benches import ROOT, evaluate, rows, session, train, weights_of, write_bench
 from conftest import cli
 from provider import error
 
@@ -13,13 +13,16 @@ import permem_gen
 
 torch = pytest.importorskip("torch")
 
-from permem_gen.learn import stages  # noqa: E402
-from permem_gen.learn.curve import Log  # noqa: E402
-from permem_gen.learn.language import LanguageModel  # noqa: E402
-from permem_gen.learn.memfold import training as memfold  # noqa: E402
-from permem_gen.learn.policy import rollouts  # noqa: E402
-from permem_gen.learn.policy.training import ContributionTrainer  # noqa: E402
-from permem_gen.learn.policy.warm_up import Pupil  # noqa: E402
+from permem_gen.learn import stages
+from permem_gen.learn.curve import Log
+from permem_gen.learn.language import LanguageModel
+from permem_gen.learn.memfold import training as memfold
+from permem_gen.learn.memfold.memory import MemFold, _loaded
+from permem_gen.learn.models import trained
+from permem_gen.learn.policy import rollouts
+from permem_gen.learn.policy.scenes import taught
+from permem_gen.learn.policy.training import ContributionTrainer
+from permem_gen.learn.policy.warm_up import Pupil
 
 SHORT = {"most_reply_tokens": 8, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
 KINDS = ["core", "episodic", "semantic", "procedural"]
@@ -55,14 +58,12 @@ def played(method, replies, **settings):
     found = []
 
     def imitate(pupil, name, lessons):
-        from permem_gen.learn.policy.scenes import taught
-
         game = {"membuilder": rollouts.MemBuilderGame, "memory-r1": rollouts.MemoryR1Game}[method](pupil.course)
         scene = taught(pupil.course, game.room, pupil.course.users)[1]
         found.extend(pupil.course.tutor.run(game.play(scene, own) for own in replies))
-        raise StopIteration
+        raise KeyboardInterrupt
 
-    with pytest.MonkeyPatch.context() as patch, pytest.raises((StopIteration, RuntimeError)):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Pupil, "imitate", imitate)
         train(method, bees(), **settings)
     return found
@@ -230,8 +231,6 @@ def test_memfold_reloads_and_is_scored_by_its_probes_with_both_controls(small, m
     kept, measured = [], memfold._measured
     monkeypatch.setattr(memfold, "_measured", lambda *given: (kept.append(given[1]), measured(*given))[1])
     train("memfold", memfold={"vectors": 5}, **small)
-    from permem_gen.learn.memfold.memory import _loaded
-    from permem_gen.learn.models import trained
 
     def belief(model):
         soft = model.compressor([model.states(["Keeps bees."]), model.states(["Fears wasps."])])
@@ -251,8 +250,6 @@ def test_memfold_reloads_and_is_scored_by_its_probes_with_both_controls(small, m
 
 
 def test_each_control_of_a_soft_memory_is_given_its_own_vectors(small, monkeypatch):
-    from permem_gen.learn.memfold.memory import MemFold
-
     async def write(memory, chat):
         memory._latents = (memory._latents or "") + chat.transcript
 
@@ -282,6 +279,13 @@ def test_a_wrong_base_is_explained_and_the_folder_can_be_used_again(small):
     result = cli("train", "memfold", "sample", "--base", "empty", "--out", "trained")
     assert result.exit_code == 2 and "Cannot load the base model" in result.stderr
     assert train("memory-r1", **small).finished
+
+
+@pytest.mark.parametrize("method", ["membuilder", "memfold"])
+def test_the_gpu_settings_run_on_a_tiny_model(small, method):
+    small |= {"steps": 1, "memfold": {"heads": 1}}
+    training = train(method, bees(), config=ROOT / "examples/train_gpu.toml", **small)
+    assert training.finished and training.settings["lora"]["activation_checkpointing"]
 
 
 @pytest.mark.real_model

@@ -6,13 +6,13 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from permem_gen.config.training import Icml  # noqa: E402
-from permem_gen.learn import losses  # noqa: E402
-from permem_gen.learn.icml.agent import Plan, Recall  # noqa: E402
-from permem_gen.learn.icml.heads import Heads  # noqa: E402
-from permem_gen.learn.icml.ppo import Batch, reward_of  # noqa: E402
-from permem_gen.learn.language import LanguageModel  # noqa: E402
-from permem_gen.learn.reranker.model import Reranker  # noqa: E402
+from permem_gen.config.training import Icml
+from permem_gen.learn import losses
+from permem_gen.learn.icml.agent import Plan, Recall
+from permem_gen.learn.icml.heads import Heads
+from permem_gen.learn.icml.ppo import Batch, reward_of
+from permem_gen.learn.language import LanguageModel
+from permem_gen.learn.reranker.model import Reranker
 
 
 def leaf(values):

@@ -98,8 +98,7 @@ def test_the_planners_and_the_rerankers_rewards():
 def test_amacs_score():
     chat = Chat(datetime.date(2024, 1, 1), (Turn(role="user", content="Well, I always swim at dawn, you know."),))
     turn = Candidate("I always swim.", chat, np.array([0.6, 0.8]), np.zeros(1))
-    held = [Candidate("", chat, np.array(vector), np.zeros(1)) for vector in ([1.0, 0.0], [0.0, -1.0])]
-    found = signals(turn, 0.7, held, hours=100)
+    found = signals(turn, 0.7, np.array([[1.0, 0.0], [0.0, -1.0]]), hours=100)
     assert found == pytest.approx([0.7, 2 * 3 / (3 + 8), 1 - 0.6, 1 / math.e, 0.9])
     assert Weights().scores(found) == pytest.approx(0.07 + 0.6 / 11 + 0.04 + 0.1 / math.e + 0.54)
     kinds = ["My dog is a collie.", "I'm going to paint.", "Why is the sky blue?", "I feel low.", "It rains today."]

@@ -37,6 +37,7 @@ class Lora(Settings):
 
     rank: Size = 8
     batch: Size = 4
+    activation_checkpointing: bool = False
     small_prompts: bool = True
     entries_shown: Size = 3
     most_prompt_tokens: Annotated[int, Field(ge=16, le=1_000_000)] = 2048

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from permem_gen.config.training import TrainSettings
 from permem_gen.learn.curve import Log
+from permem_gen.learn.turns import History
 from permem_gen.learn.tutor import Tutor
 from permem_gen.schema import User
 from permem_gen.text.embeddings import Embedder
@@ -22,6 +23,8 @@ class Course:
     embedder: Embedder
     tutor: Tutor
     log: Log
+    already_read: dict[str, History]
+    """By user. A job's models share it, since embedding the turns can take longer than training."""
 
     @property
     def scratch(self) -> Path:
@@ -31,6 +34,13 @@ class Course:
     def steps(self, usual: int) -> int:
         """A stage that is switched off stays so."""
         return usual if self.settings.steps is None or not usual else self.settings.steps
+
+    def histories(self, users: list[User]) -> list[History]:
+        for number, user in enumerate(users, 1):
+            if user.id not in self.already_read:
+                self.log.doing(f"reading user {number} of {len(users)}")
+                self.already_read[user.id] = History.of(user, self.embedder)
+        return [self.already_read[user.id] for user in users]
 
     def dice(self, *purpose: object) -> random.Random:
         return dice(self.settings.seed, *purpose)

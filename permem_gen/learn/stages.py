@@ -46,7 +46,6 @@ class Stage:
             "seed": seed_of(self._course.settings.seed, self._name),
             "use_cpu": device == "cpu",
             "bf16": False,  # a model keeps the precision that it was loaded in
-            "activation_checkpointing": False,
             "dataloader_pin_memory": False,
             "logging_steps": 1,
             "logging_nan_inf_filter": False,

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from permem_gen.bench.budget import TOKENS_PER_SLOT
-from permem_gen.bench.gates.recurrence.reading import cue_rates, read
+from permem_gen.bench.gates.recurrence.reading import cue_rates
 from permem_gen.bench.linear import Floats
 from permem_gen.bench.protocol import Chat, chats_of
 from permem_gen.learn.evidence import stating_turn
@@ -80,4 +80,6 @@ class History:
 
 @lru_cache(maxsize=1024)
 def _manner(chat: Chat, embedder: Embedder) -> Floats:
-    return read(chat, embedder).manner
+    said = list(map(condensed, chat.user_messages)) or [""]
+    typical = embedder(said).mean(axis=0, dtype=np.float64)
+    return np.hstack([typical / np.linalg.norm(typical), cue_rates("\n".join(said))])

@@ -19,6 +19,7 @@ from permem_gen.learn.course import Course
 from permem_gen.learn.curve import Curve, Log
 from permem_gen.learn.methods import METHODS, imported, require_extra
 from permem_gen.learn.models import digest_of, marks_of, splits_of
+from permem_gen.learn.turns import History
 from permem_gen.learn.tutor import Tutor
 from permem_gen.llm.journal import Journal, read_usage
 from permem_gen.llm.model import Cast
@@ -82,6 +83,7 @@ def _train(
         return latest
 
     training, curve = updated(), Curve(folder / CURVE)
+    already_read: dict[str, History] = {}
     for number, split in enumerate(training.splits, 1):
         if split.model not in training.saved:
             watcher.begin(f"model {number} of {len(training.splits)}")
@@ -93,6 +95,7 @@ def _train(
                 embedder=embedder(settings.embedder),
                 tutor=tutor,
                 log=Log(curve, split.model, bool(split.left_out), watcher),
+                already_read=already_read,
             )
             course.scratch.mkdir(parents=True, exist_ok=True)
             imported(METHODS[training.method].trainer)(course)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
 from permem_gen.bench.budget import Held
 from permem_gen.bench.protocol import Chat, Tools, inside
 from permem_gen.learn import ratings
@@ -44,7 +46,8 @@ class Amac(_Scoring):
     async def write(self, chat: Chat) -> None:
         turns = [turn for turn in await asyncio.to_thread(candidates, chat, self._embedder) if turn.text]
         for turn, utility in zip(turns, await together(map(self._utility, turns)), strict=True):
-            if self._weights.scores(signals(turn, utility, list(self._held.values()))) >= self._weights.threshold:
+            others = [other.vector for other in self._held.values()]
+            if self._weights.scores(signals(turn, utility, others)) >= self._weights.threshold:
                 self._held[next(self._ids)] = turn
 
     async def entries(self) -> ItemsView[str, str]:
@@ -61,14 +64,15 @@ class LowestScoreFirst(_Scoring):
         self._candidate = lru_cache(maxsize=4096)(lambda text, chat: candidate(text, chat, self._embedder))
 
     async def order(self, held: list[Held]) -> list[Held]:
+        held = sorted(held, key=lambda entry: entry.order)
         turns = await asyncio.to_thread(lambda: [self._candidate(entry.text, entry.chat) for entry in held])
-        today, scores = max(entry.chat.date for entry in held), {}
-        for entry, turn, utility in zip(held, turns, await together(map(self._utility, turns)), strict=True):
-            # Only newer entries make one redundant, or two copies of a fact would both go.
-            newer = [other for rival, other in zip(held, turns, strict=True) if rival.order > entry.order]
-            hours = 24 * (today - entry.chat.date).days
-            scores[entry.id] = float(self._weights.scores(signals(turn, utility, newer, hours)))
-        return sorted(held, key=lambda entry: (scores[entry.id], entry.order))
+        vectors, today = np.array([turn.vector for turn in turns]), max(entry.chat.date for entry in held)
+        # Only newer entries make one redundant, or two copies of a fact would both go.
+        rows = [
+            signals(turn, utility, vectors[age + 1 :], hours=24 * (today - turn.chat.date).days)
+            for age, (turn, utility) in enumerate(zip(turns, await together(map(self._utility, turns)), strict=True))
+        ]
+        return [held[index] for index in self._weights.scores(np.array(rows)).argsort(kind="stable")]
 
 
 class AmacWithModel(_Asking, Amac):

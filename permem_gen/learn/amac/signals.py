@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -56,10 +57,16 @@ class Weights(Record):
         return scores
 
 
-def signals(turn: Candidate, utility: float, others: Sequence[Candidate], hours: float = 0) -> Floats:
-    confidence = max((rouge_l(turn.text, source) for source in turn.chat.user_messages), default=0.0)
-    novelty = 1 - max([0.0, *(float(turn.vector @ other.vector) for other in others)])
-    return np.array([utility, confidence, max(0.0, novelty), math.exp(-0.01 * hours), type_prior(turn.text)])
+def signals(turn: Candidate, utility: float, others: Sequence[Floats] | Floats, hours: float = 0) -> Floats:
+    """`others` are the vectors of the entries that it must be new beside."""
+    closest = (np.asarray(others).reshape(-1, len(turn.vector)) @ turn.vector).max(initial=0)
+    confidence, prior = _lasting_signals(turn)
+    return np.array([utility, confidence, max(0.0, 1 - closest), math.exp(-0.01 * hours), prior])
+
+
+@lru_cache(maxsize=4096)
+def _lasting_signals(turn: Candidate) -> tuple[float, float]:
+    return max((rouge_l(turn.text, source) for source in turn.chat.user_messages), default=0.0), type_prior(turn.text)
 
 
 def type_prior(text: str) -> float:

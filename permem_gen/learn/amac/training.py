@@ -29,8 +29,7 @@ class _Table(NamedTuple):
 
 
 def train(course: Course) -> None:
-    course.log.doing("reading the turns")
-    histories, unseen = ([History.of(u, course.embedder) for u in users] for users in (course.users, course.left_out))
+    histories, unseen = course.histories(course.users), course.histories(course.left_out)
     if course.tutor.teaches:
         fitted, utilities = Weights(), _asked(course, histories)
     else:
@@ -79,12 +78,12 @@ def _table(course: Course, histories: list[History], utilities: dict[Candidate, 
     """Novelty is against what utility alone would have admitted, so that one table serves every set of weights."""
     rows, labels = {}, []
     for history in histories:
-        held: deque[Candidate] = deque(maxlen=course.settings.budget)
+        held: deque[Floats] = deque(maxlen=course.settings.budget)
         stating = set(history.stating.values())
         for turn in filter(utilities.__contains__, history.turns):
-            rows[turn] = signals(turn, utilities[turn], held)
+            rows[turn] = signals(turn, utilities[turn], list(held))
             labels.append(turn in stating)
-            held.extend([turn] * (utilities[turn] >= 0.5))
+            held.extend([turn.vector] * (utilities[turn] >= 0.5))
     return _Table(list(rows), np.array(list(rows.values())), np.array(labels))
 
 

@@ -25,12 +25,8 @@ _HARD_NEGATIVES = 3
 
 def train(course: Course) -> None:
     settings = course.settings.icml
-    course.log.doing("reading the turns")
-    seen, unseen = (
-        [_Arena(course, History.of(user, course.embedder)) for user in users]
-        for users in (course.users, course.left_out)
-    )
-    histories = [arena.history for arena in seen]
+    histories = course.histories(course.users)
+    seen, unseen = ([_Arena(course, one) for one in own] for own in (histories, course.histories(course.left_out)))
     states = planner_states([turn for history in histories for turn in history.turns])
     heads = Heads(len(histories[0].turns[0].features))
     heads.centre = states.mean(dim=0)

@@ -55,6 +55,7 @@ def _reinforce(pupil: Pupil, game: Game, scenes: list[Scene]) -> None:
         ]
         arguments = GRPOConfig(
             **stage.arguments(lora.sessions_per_step * len(game.tasks) * lora.rollouts, lora.batch),
+            activation_checkpointing=lora.activation_checkpointing,
             num_generations=lora.rollouts,
             max_completion_length=lora.most_reply_tokens,
             temperature=lora.temperature,

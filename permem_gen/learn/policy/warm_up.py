@@ -65,7 +65,11 @@ class Pupil:
 
         def trainer() -> SFTTrainer:
             disable_progress_bars()
-            arguments = SFTConfig(**stage.arguments(lora.batch, lora.batch), max_length=None)
+            arguments = SFTConfig(
+                **stage.arguments(lora.batch, lora.batch),
+                max_length=None,
+                activation_checkpointing=lora.activation_checkpointing,
+            )
             data = Dataset.from_list(examples)
             return _Imitator(model, arguments, train_dataset=data, processing_class=self.language.tokenizer)
 

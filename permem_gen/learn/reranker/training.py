@@ -16,7 +16,6 @@ from permem_gen.learn.course import Course
 from permem_gen.learn.policy.scenes import classroom, taught
 from permem_gen.learn.reranker.model import RETRIEVED, Reranker
 from permem_gen.learn.stages import Stage
-from permem_gen.learn.turns import History
 from permem_gen.llm.forms import integer, list_of, narrowed
 from permem_gen.schema import Fact, User
 from permem_gen.store.trained import Figures
@@ -74,8 +73,7 @@ def _searches(course: Course, users: list[User]) -> list[_Search]:
     scenes = taught(course, classroom(course, Rmm), users) if course.tutor.teaches else []
     summaries = {(scene.user, scene.session.session_id): scene.after for scene in scenes}
     searches = []
-    for user in users:
-        history = History.of(user, course.embedder)
+    for user, history in zip(users, course.histories(users), strict=True):
         for life in askable(lives(user, len(user.sessions), "exact")):
             fact, now = life.fact, life.checks[-1]
             turns = [turn.text for session in history.sessions[: now + 1] for turn in session]
