@@ -24,7 +24,7 @@ from permem_gen.learn.policy.scenes import taught
 from permem_gen.learn.policy.training import ContributionTrainer
 from permem_gen.learn.policy.warm_up import Pupil
 
-SHORT = {"most_reply_tokens": 8, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
+SHORT = {"most_reply_tokens": 80, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
 KINDS = ["core", "episodic", "semantic", "procedural"]
 
 
@@ -45,12 +45,13 @@ def uneven_rewards(monkeypatch):
 
 
 def bees():
-    """Each user sets a price, and then raises it."""
+    """The user who is trained on sets a price, and then raises it."""
     old = {"id": "old", "type": "ongoing_state", "fact": "Honey costs 8.", "probing_question": "Price?", "answer": "8"}
     new = old | {"id": "new", "fact": "Honey costs 12.", "answer": "12", "supersedes": "old"}
     trait = {"fact": "Fears wasps.", "probing_question": "Fear?", "answer": "Wasps"}
     history = [session("I charge 8. I fear wasps.", facts=[old, trait]), session("Now it is 12.", facts=[new])]
-    return write_bench(ann=history, bob=history)
+    other = [session(f"Jam is {n}.", facts=[old | {"id": str(n), "fact": f"Jam costs {n}."}]) for n in (8, 9)]
+    return write_bench(ann=other, bob=history)
 
 
 def played(method, replies, **settings):
@@ -108,8 +109,8 @@ def test_a_memory_r1_rollout_is_paid_by_the_answerers_exact_match(small, provide
 def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
     expected = []
 
-    def one_lesson(pupil, lessons):
-        lesson = next(lesson for lesson in lessons if not lesson.changes_nothing)
+    def one_lesson(pupil, scenes):
+        lesson = next(one for scene in scenes for one in scene.lessons.values() if not one.changes_nothing)
         prompt, reply = pupil.ids(lesson), pupil.language.reply_ids(lesson.reply)
         labels = torch.tensor([[-100] * len(prompt) + reply])
         expected.append(pupil.language.model(input_ids=torch.tensor([prompt + reply]), labels=labels).loss.item())
@@ -267,11 +268,33 @@ def test_each_control_of_a_soft_memory_is_given_its_own_vectors(small, monkeypat
 
 
 def test_a_named_teacher_sees_no_reference_memory_and_is_imitated(small, provider):
-    training = train("membuilder", bees(), model="openai/scripted", api_base=provider.url, **small)
+    brief = {"operation": "ADD", "text": "Bees."}
+    provider.script = lambda call: operations(brief) if "operations" in call.schema["properties"] else None
+    small["lora"] = SHORT | {"most_reply_tokens": 160, "rollouts": 2}
+    training = train("membuilder", bees(), model="openai/scripted", api_base=provider.url, **small | {"steps": 1})
     teaching = [call.text for call in provider.calls if call.text.startswith("You keep")]
     assert len(teaching) == 2 * 2 * 4
     assert not any(secret in text for text in teaching for secret in ("Honey costs", "Price?"))
     assert {row.stage for row in training.usage} == {"teacher", "reward"}
+
+
+def test_a_folder_that_an_editor_saved_scores_the_same_and_one_without_its_prompts_is_refused(small):
+    train("memory-r1", bees(), **small | {"steps": 1})
+    before = evaluate(memory="memory-r1:trained").retention
+    for path in [*Path("trained").rglob("*.json"), *Path("trained").rglob("*.jinja")]:
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    shutil.move("trained", "saved: a copy")
+    [after] = evaluate(out="again", memory="memory-r1:saved: a copy").retention
+    assert after.total == before[0].total
+    shutil.rmtree("saved: a copy/models/fold-1/prompts/memory")
+    with pytest.raises(permem_gen.InputError, match=r"prompts in .* are missing or changed"):
+        evaluate(memory="memory-r1:saved: a copy")
+
+
+def test_sessions_that_cannot_be_rewarded_are_found_before_any_training(small):
+    with pytest.raises(permem_gen.InputError, match=r"past lora\.most_reply_tokens"):
+        train("memory-r1", bees(), **small | {"lora": {"most_reply_tokens": 4}})
+    assert train("memory-r1", bees(), **small | {"lora": {"most_reply_tokens": 4, "reward_steps": 0}}).finished
 
 
 def test_a_wrong_base_is_explained_and_the_folder_can_be_used_again(small):
@@ -283,7 +306,7 @@ def test_a_wrong_base_is_explained_and_the_folder_can_be_used_again(small):
 
 @pytest.mark.parametrize("method", ["membuilder", "memfold"])
 def test_the_gpu_settings_run_on_a_tiny_model(small, method):
-    small |= {"steps": 1, "memfold": {"heads": 1}}
+    small |= {"steps": 1, "memfold": {"heads": 1} if method == "memfold" else None}
     training = train(method, bees(), config=ROOT / "examples/train_gpu.toml", **small)
     assert training.finished and training.settings["lora"]["activation_checkpointing"]
 
@@ -291,6 +314,6 @@ def test_the_gpu_settings_run_on_a_tiny_model(small, method):
 @pytest.mark.real_model
 def test_smollm2_learns_memory_r1s_format_from_the_reference_memories():
     lora = {"warm_up_steps": 8, "warm_up_rate": 0.003, "batch": 1, "reward_steps": 1, "rollouts": 2}
-    training = train("memory-r1", bees(), lora=lora | {"most_reply_tokens": 8})
+    training = train("memory-r1", bees(), lora=lora | {"most_reply_tokens": 32})
     first, last = training.stages["warm-up"]["loss"]
     assert last < first / 2

@@ -22,7 +22,8 @@ def exported():
         session("Which boat?", label=False),
         session("Now it is 12.", facts=[new], event_id=2, project_title="Honey stall"),
     ]
-    write_bench(ann=history, bob=history)
+    other = [session(f"Jam is {n}.", facts=[fact | {"fact": f"Jam costs {n}.", "answer": str(n)}]) for n in (1, 2, 3)]
+    write_bench(ann=other, bob=history)
     result = cli("export", "bench", "--format", "sft", "--out", "sft")
     assert result.exit_code == 0, result.output
 

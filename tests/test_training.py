@@ -1,6 +1,7 @@
 """`train`, and the scoring of what it wrote, for the methods that train no language model."""
 
 import json
+import shlex
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from permem_gen import InputError
 from permem_gen.learn.models import digest_of
 
 USERS = permem_gen.load("sample").user_ids
+ROLES = [("user", "assistant"), ("assistant", "user")]
 
 
 def retention(results):
@@ -157,6 +159,40 @@ def test_a_named_model_teaches_and_rewards_and_a_failed_call_is_on_record(torch,
     assert weights_of("again") == weights_of("trained")
 
 
+@pytest.mark.parametrize("method", ["icml", "rmm"])
+def test_a_stage_that_got_no_reward_fails_and_is_run_again(torch, provider, method):
+    provider.script = lambda call: error(400, "context_length_exceeded", "maximum context length is 10 tokens")
+    judge = {"model": "openai/scripted", "api_base": provider.url}
+    settings = {"roles": {"answerer": judge, "judges": [judge]}, "steps": 2, "sessions": 4, "checkpoint_seconds": 0}
+    with pytest.raises(permem_gen.PermemError, match="so it learned nothing"):
+        train(method, **settings)
+    assert json.loads(Path("trained/training.json").read_text())["failures"]
+    provider.script = lambda call: None
+    train(method, **settings)
+    train(method, out="clean", **settings)
+    assert weights_of("trained") == weights_of("clean")
+
+
+def test_the_two_speakers_of_a_conversation_stay_on_one_side_of_the_split():
+    def speakers(topic):
+        lines = [f"I study {topic}.", f"I teach {topic}."]
+        turns = [[{"role": role, "content": line} for role, line in zip(roles, lines, strict=True)] for roles in ROLES]
+        return [[session(facts=[{"fact": line}], dialogue=own)] for line, own in zip(lines, turns, strict=True)]
+
+    (ann, cy), (bob, di) = speakers("bees"), speakers("boats")
+    write_bench(ann=ann, bob=bob, cy=cy, di=di, silent=[session(facts=[{"fact": "Says nothing."}])])
+    training = permem_gen.train("amac", "bench", "trained", progress=False)
+    assert [split.left_out for split in training.splits] == [["ann", "cy"], ["bob", "di"], []]
+
+
+def test_the_printed_command_scores_at_the_budget_trained_for_and_another_is_noted():
+    printed = cli("train", "amac", "sample", "--users", 2, "--sessions", 4, "--budget", 7, "--out", "my model").stdout
+    command = shlex.split(printed.rpartition("permem-gen ")[2])
+    assert "learned how much" not in cli(*command, "--users", 1, "--sessions", 4).stdout
+    assert {row["budget"] for row in rows("retention", "my model-scores")} == {7}
+    assert "at a budget of 7" in evaluate("sample", memory="amac:my model", users=1, sessions=4).notes[0]
+
+
 def test_a_named_model_rates_for_amac_and_for_online_icml_only(torch, provider):
     model = {"model": "openai/scripted", "api_base": provider.url, "users": 1, "sessions": 3}
     train("amac", steps=1)
@@ -183,7 +219,7 @@ def test_the_spending_cap_stops_training_and_a_higher_one_continues_it(provider)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "amac", "sample", "--users", "1"], "two or more users"),
+        (["train", "amac", "sample", "--users", "1"], "two or more unrelated users"),
         (["train", "amac", "sample", "--base", "x"], "'base' does not apply to amac"),
         (["train", "amac", "sample", "--no-delayed-reward"], "'icml' does not apply to amac"),
         (["train", "amac", "sample", "--folds", "1"], "setting 'folds'"),

@@ -9,7 +9,6 @@ from permem_gen.bench.lives import Life
 from permem_gen.bench.plugins import Plugin
 from permem_gen.bench.probes import askable
 from permem_gen.bench.protocol import chats_of
-from permem_gen.errors import CallFailed
 from permem_gen.schema import Fact, User
 from permem_gen.store.results import Cell, Probe
 from permem_gen.text.embeddings import Embedder
@@ -31,8 +30,10 @@ async def stranger_vectors(harness: Harness, memory: Plugin, stranger: User) -> 
 async def probe_soft(
     harness: Harness, memory: Plugin, cell: Cell, stored: list[bool], lives: list[Life], shuffled: Any
 ) -> list[Probe]:
-    """Each fact is probed once, in the last session that needs it."""
+    """Each fact is probed once, in the last session that needs it. Too few different answers give no probes."""
     asked, rows = askable(lives), []
+    if len({tuple(words(life.fact.answer)) for life in asked}) < OPTIONS:
+        return []
     due = defaultdict(list)
     for life in asked:
         due[life.checks[-1]].append((life.fact, _options(life.fact, [other.fact for other in asked], harness.embedder)))
@@ -55,7 +56,5 @@ def _options(fact: Fact, facts: list[Fact], embedder: Embedder) -> list[str]:
     others = {tuple(words(other.answer)): other.answer for other in facts}
     del others[tuple(words(fact.answer))]
     wrong = list(others.values())
-    if len(wrong) < OPTIONS - 1:
-        raise CallFailed("too_few_probes", f"a choice needs {OPTIONS} different answers, and this user has fewer.")
     options = [fact.answer, *(wrong[index] for index in embedder.nearest(fact.answer, wrong, OPTIONS - 1))]
     return dice(fact.id).sample(options, OPTIONS)

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,17 @@ def train(method: str, bench: str, out: Path, no_delayed_reward: bool, as_json: 
     training = train(method, bench, out, **options, icml={"delayed_weight": 0} if no_delayed_reward else None)
     if as_json:
         return say_json(training)
-    return say(f"{training_text(training)}\n\nScore it with: permem-gen evaluate BENCH --memory {method}:{out}")
+    scoring = ["permem-gen", "evaluate", bench, "--memory", f"{method}:{out}", *_scoring_flags(training)]
+    return say(f"{training_text(training)}\n\nScore it with: {shlex.join([*scoring, '--out', f'{out}-scores'])}")
+
+
+def _scoring_flags(training: Any) -> list[str]:
+    flags = ["--budget", str(training.settings["budget"])]
+    if training.settings["embedder"] != DEFAULT_EMBEDDER:
+        flags += ["--embedder", training.settings["embedder"]]
+    if training.method in ("amac", "rmm") and "memory" in training.models:
+        flags += ["--model", training.models["memory"]["model"]]
+    return flags
 
 
 def _train_gate(bench: str, out: Path, embedder: str | None, cutoffs: str | None) -> None:

@@ -76,6 +76,8 @@ def _read(path: Path) -> dict[str, Any]:
         value = written.get(key)
         if isinstance(value, str) and value.strip() and "://" not in value:
             written[key] = str(path.parent / typed_path(value.strip()))
+    if isinstance(base := written.get("base"), str) and base.strip() and (path.parent / typed_path(base)).is_dir():
+        written["base"] = str(path.parent / typed_path(base))  # otherwise it names a Hub repository
     return written
 
 

@@ -67,6 +67,10 @@ class Log:
         self.curve.add(Point(model=self.model, stage=stage, step=step, figures=figures))
         self.progress.step(stage, step, steps, figures)
 
+    def has_rewards(self, stage: str) -> bool:
+        own = (point for point in self.curve.points.values() if (point.model, point.stage) == (self.model, stage))
+        return any(name.endswith("reward") for point in own for name in point.figures)
+
     def doing(self, what: str) -> None:
         self.progress.doing(what)
 

@@ -1,5 +1,6 @@
 """A chat model with a LoRA adapter: loading, saving, scoring and sampling."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,11 +12,14 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from permem_gen.errors import InputError
+from permem_gen.text.decoding import read_text
 
 Messages = list[dict[str, str]]
 Ids = list[int]
 
 ADAPTER = "default"
+
+_ADAPTER_CONFIG = "adapter_config.json"
 
 
 class LanguageModel:
@@ -31,8 +35,14 @@ class LanguageModel:
 
     @classmethod
     def trained(cls, base: str, folder: Path) -> Self:
+        if Path(base).is_absolute() and not Path(base).is_dir():
+            raise InputError(f"The base model is no longer in {base}. Put its new place in training.json, as `base`.")
+        try:
+            config = LoraConfig.from_peft_type(**json.loads(read_text(folder / _ADAPTER_CONFIG)))
+        except (ValueError, TypeError):
+            raise InputError(f"{folder / _ADAPTER_CONFIG} is damaged. Copy the whole folder again.") from None
         model, tokenizer = _load(base)
-        return cls(PeftModel.from_pretrained(model, str(folder.resolve())), tokenizer)
+        return cls(PeftModel.from_pretrained(model, str(folder.resolve()), config=config), tokenizer)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(str(folder), selected_adapters=[ADAPTER], save_embedding_layers=False)
@@ -58,7 +68,9 @@ class LanguageModel:
         embedded: Tensor = self.model.get_input_embeddings()(torch.tensor(ids, device=self.model.device))
         return embedded
 
-    def log_probs(self, prompts: Sequence[Tensor], replies: Sequence[Ids]) -> tuple[Tensor, Tensor]:
+    def log_probs(
+        self, prompts: Sequence[Tensor], replies: Sequence[Ids], temperature: float = 1
+    ) -> tuple[Tensor, Tensor]:
         """Of each reply's tokens after its embedded prompt, and the mask of those that are not padding."""
         opening, seen = _left_padded(prompts)
         targets = pad_sequence([torch.tensor(ids, device=opening.device) for ids in replies], True, -1)
@@ -71,7 +83,7 @@ class LanguageModel:
             logits_to_keep=targets.shape[1],
             use_cache=False,
         ).logits
-        return logits.float().log_softmax(dim=-1).gather(-1, targets[..., None])[..., 0], mask
+        return (logits.float() / temperature).log_softmax(dim=-1).gather(-1, targets[..., None])[..., 0], mask
 
     @torch.no_grad()
     def sample(self, prompts: Sequence[Tensor], most_tokens: int, temperature: float = 0, **more: Any) -> list[Ids]:

@@ -1,5 +1,6 @@
 """Finds the learned systems by name, as plugins. Any other name is left to `bench`."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from permem_gen.config.scoring import ScoreSettings
 from permem_gen.config.training import TrainSettings
 from permem_gen.errors import InputError
 from permem_gen.learn.methods import METHODS, imported, require_extra
-from permem_gen.learn.models import digest_of, unseen_by
+from permem_gen.learn.models import digest_of
+from permem_gen.learn.splits import unseen_by
 from permem_gen.store.trained import Training, read_training
 from permem_gen.text.decoding import typed_path
 
@@ -62,6 +64,8 @@ def _find(settings: ScoreSettings, kind: Kind, wanted: str | type) -> Plugin:
     if learned.method == "memfold":
         declared["soft_vectors"] = TrainSettings.model_validate(training.settings if training else {}).memfold.vectors
     declared["version"] = f"trained on {training.benchmark}, weights {training.weights}" if training else "untrained"
+    if training:
+        declared["cautions"] = list(_cautions(str(wanted), kind, training, settings))
     cls = imported(learned.with_model if with_model else learned.cls)
     model_for = partial(unseen_by, training, typed_path(folder)) if training else None
     return Plugin(str(wanted), cls, folder, declared, model_for)
@@ -75,12 +79,22 @@ def _finished(method: str, typed: str, settings: ScoreSettings) -> Training:
     if not training.finished:
         raise InputError(f"The training in {folder} is not finished. Run its `permem-gen train` command again.")
     if digest_of(folder, training.saved) != training.weights:
-        raise InputError(f"The weights in {folder} are missing or changed. Copy the whole folder again, or train anew.")
+        raise InputError(
+            f"The weights or prompts in {folder} are missing or changed. Copy the whole folder again, or train anew."
+        )
     if (fitted_with := training.settings["embedder"]) != settings.embedder:
         raise InputError(f"{folder} was trained with the embedder {fitted_with}. Give the same --embedder here.")
     if settings.engine == "ray":
         raise InputError("Trained models are read from this machine's disk, so leave out --engine ray.")
     return training
+
+
+def _cautions(name: str, kind: Kind, training: Training, settings: ScoreSettings) -> Iterator[str]:
+    budget = training.settings["budget"]
+    if kind == "memories" and training.method in ("amac", "icml") and set(settings.budget) != {budget}:
+        yield f"{name} learned how much to save at a budget of {budget}. Train it with the --budget that you score at."
+    if training.failures:
+        yield f"{len(training.failures)} step(s) failed in training {name}. Its training.json lists them."
 
 
 def _amac_asks_a_model(training: Training | None, settings: ScoreSettings) -> bool:

@@ -50,7 +50,10 @@ def gated_distillation(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor
 
 def separation_loss(soft: Tensor, most_cosine: float = 0.8) -> Tensor:
     """Pushes apart the memories of different contexts. `soft` is contexts by vectors by width."""
-    return (math.sqrt(2 - 2 * most_cosine) - torch.pdist(normalize(soft.mean(dim=1), dim=-1))).relu().mean()
+    means = normalize(soft.mean(dim=1), dim=-1)
+    first, second = torch.triu_indices(len(means), len(means), offset=1)  # Apple's GPUs have no pdist
+    distances: Tensor = (means[first] - means[second]).norm(dim=-1)
+    return (math.sqrt(2 - 2 * most_cosine) - distances).relu().mean()
 
 
 def alignment_loss(soft: Tensor, text: Tensor) -> Tensor:

@@ -4,7 +4,8 @@ import json
 import math
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,26 @@ Objective = Callable[[int], tuple[Tensor, Figures]]
 
 
 class Stage:
-    """It trains `parameters`, and freezes all else in `whole`. A stage that an earlier attempt finished is loaded."""
+    """It trains `parameters`, and freezes all else in `whole`. A stage that an earlier attempt finished is loaded.
+
+    A `rewarded` stage fails if none of its steps got a reward.
+    """
 
     def __init__(
-        self, course: Course, name: str, whole: nn.Module, parameters: Iterable[nn.Parameter], steps: int, rate: float
+        self,
+        course: Course,
+        name: str,
+        whole: nn.Module,
+        parameters: Iterable[nn.Parameter],
+        steps: int,
+        rate: float,
+        *,
+        rewarded: bool = False,
     ) -> None:
         self._course, self._name, self._whole, self._rate = course, name, whole, rate
         self._trained = nn.ParameterList(parameters)
         self._checkpoints = course.scratch / name
+        self._rewarded = rewarded
         self.steps = steps
 
     def arguments(self, batch: int = 1, at_once: int = 1) -> dict[str, Any]:
@@ -81,6 +94,12 @@ class Stage:
             self._course.log.doing(self._name)
             self._trained.requires_grad_(True)
             self._train(make(), _Watcher(self._course, self._name, figures, save_after))
+            if self._rewarded and not self._course.log.has_rewards(self._name):
+                shutil.rmtree(self._checkpoints, ignore_errors=True)
+                raise PermemError(
+                    f"Every call that was to reward the stage '{self._name}' failed, so it learned nothing. "
+                    "training.json lists the failures. Mend their cause, and run the command again."
+                )
             self._course.log.curve.save()
             save_file(self._trained.state_dict(), draft := done.with_suffix(".part"))
             draft.replace(done)
@@ -90,13 +109,18 @@ class Stage:
         trainer.args._n_gpu = min(1, trainer.args.n_gpu)  # or it would split each group of rollouts between cards
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(watcher)
-        try:
-            trainer.train(resume_from_checkpoint=_last_whole_checkpoint(self._checkpoints))
-        except torch.OutOfMemoryError:
-            raise PermemError(
-                f"The GPU ran out of memory in {self._name}. Free it and run the command again, or lower "
-                "lora.batch or lora.most_prompt_tokens and use a new --out."
-            ) from None
+        trainer.train(resume_from_checkpoint=_last_whole_checkpoint(self._checkpoints))
+
+
+@contextmanager
+def explaining_a_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise PermemError(
+            "The GPU ran out of memory. Free it and run the command again, or lower lora.batch, lora.rollouts or "
+            "lora.most_prompt_tokens and use a new --out."
+        ) from None
 
 
 class _Minimiser(Trainer):  # type: ignore[misc]

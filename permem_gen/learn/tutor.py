@@ -21,11 +21,12 @@ class Tutor:
     portal: BlockingPortal
     client_for: Callable[[str], Client] | None
     while_waiting: Callable[[], None]
+    record: Callable[[list[Gap]], None]
     teaches: bool = False
     """Whether a `memory` model was named. If not, the reference memories are the teacher."""
     rewards: bool = False
     """Whether an `answerer` or a `judge` was. If not, rewards come from the reference memories and their probes."""
-    failures: dict[tuple[str, str], Gap] = field(default_factory=dict)
+    _failures: list[Gap] = field(default_factory=list)
 
     def teacher(self, user: str) -> Client | None:
         return self.client_for(user).playing("memory").in_stage("teacher") if self.client_for and self.teaches else None
@@ -42,11 +43,14 @@ class Tutor:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C it would go on spending
+            if self._failures:
+                self.record(self._failures)
+                self._failures.clear()
 
     async def attempt(self, user: str, what: str, step: Coroutine[Any, Any, T]) -> T | None:
         """What a failed call would have taught or rewarded is left out, and put on record."""
         try:
             return await step
         except CallFailed as error:
-            self.failures[user, what] = Gap(user=user, what=what, kind=error.kind, message=str(error))
+            self._failures.append(Gap(user=user, what=what, kind=error.kind, message=str(error)))
             return None

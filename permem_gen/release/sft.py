@@ -17,8 +17,8 @@ from permem_gen.bench.protocol import chats_of
 from permem_gen.config.scoring import ScoreSettings
 from permem_gen.config.training import TrainSettings
 from permem_gen.errors import InputError
-from permem_gen.learn.models import splits_of
 from permem_gen.learn.policy.scenes import Classroom
+from permem_gen.learn.splits import kin, splits_of
 from permem_gen.schema import Session, User
 from permem_gen.store.benchmark import Benchmark
 from permem_gen.store.files import append_rows, replacing
@@ -32,8 +32,8 @@ _SYSTEMS = {"memory-r1": MemoryR1, "membuilder": MemBuilder}
 
 def write_sft(benchmark: Benchmark, folder: Path) -> None:
     """The prompts are those that `evaluate` sends, so a model trained on them is scored with `--model`."""
-    prompts, users = Prompts(("gate", "memory"), None, {}), benchmark.user_ids
-    left_out = splits_of(users, TrainSettings().folds, cross_fit=False)[0].left_out if len(users) > 1 else []
+    prompts, groups = Prompts(("gate", "memory"), None, {}), kin(benchmark)
+    left_out = splits_of(groups, TrainSettings().folds, cross_fit=False)[0].left_out if len(groups) > 1 else []
     with ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
 

@@ -88,6 +88,7 @@ def _unseen(lineup: Lineup, benchmark: Benchmark, user_ids: list[str]) -> tuple[
             )
         if seen := len(user_ids) - len(unseen):
             notes.append(f"{part.name} has learned from {seen} of these users, so nothing is scored on them.")
+        notes += part.declares("cautions", [])
         user_ids = unseen
     return user_ids, notes
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from permem_gen.errors import InputError, suggestion
 from permem_gen.learn.course import Course
 from permem_gen.learn.curve import Curve, Log
 from permem_gen.learn.methods import METHODS, imported, require_extra
-from permem_gen.learn.models import digest_of, marks_of, splits_of
+from permem_gen.learn.models import digest_of
+from permem_gen.learn.splits import Marks, kin, splits_of
 from permem_gen.learn.turns import History
 from permem_gen.learn.tutor import Tutor
 from permem_gen.llm.journal import Journal, read_usage
@@ -30,7 +32,7 @@ from permem_gen.runs.training_progress import TrainingProgress
 from permem_gen.schema import User
 from permem_gen.store.benchmark import Benchmark, require_sessions
 from permem_gen.store.files import JOURNAL, write_record
-from permem_gen.store.results import fingerprint, scored_part
+from permem_gen.store.results import Gap, fingerprint, scored_part
 from permem_gen.store.sources import Source, load
 from permem_gen.store.trained import CURVE, MANIFEST, Training, model_folder, read_training
 from permem_gen.text.decoding import typed_path
@@ -62,47 +64,52 @@ def train(
         watcher = TrainingProgress(show, training.notes)
         for note in _cautions(method, benchmark, users[0]):
             watcher.note(note)
-        with _tutor(folder, setup, watcher) as tutor:
-            return _train(training, users, chosen, folder, tutor, watcher)
+        manifest = _Manifest(folder, training, watcher)
+        with _tutor(folder, setup, watcher, manifest) as tutor:
+            return _train(manifest, users, chosen, tutor, watcher)
+
+
+@dataclass
+class _Manifest:
+    folder: Path
+    training: Training
+    watcher: TrainingProgress
+
+    def update(self, **changes: Any) -> Training:
+        self.training = self.training.model_copy(update=changes | {"notes": self.watcher.notes})
+        write_record(self.folder / MANIFEST, self.training)
+        return self.training
+
+    def record(self, failures: list[Gap]) -> None:
+        known = {(gap.user, gap.what): gap for gap in [*self.training.failures, *failures]}
+        self.update(failures=[gap for _, gap in sorted(known.items())])
 
 
 def _train(
-    training: Training,
-    users: list[User],
-    settings: TrainSettings,
-    folder: Path,
-    tutor: Tutor,
-    watcher: TrainingProgress,
+    manifest: _Manifest, users: list[User], settings: TrainSettings, tutor: Tutor, watcher: TrainingProgress
 ) -> Training:
-    def updated(**changes: Any) -> Training:
-        failures = {(gap.user, gap.what): gap for gap in training.failures} | tutor.failures
-        latest = training.model_copy(
-            update=changes | {"failures": [gap for _, gap in sorted(failures.items())], "notes": watcher.notes}
-        )
-        write_record(folder / MANIFEST, latest)
-        return latest
-
-    training, curve = updated(), Curve(folder / CURVE)
+    folder, training = manifest.folder, manifest.update()
+    curve = Curve(folder / CURVE)
     already_read: dict[str, History] = {}
     for number, split in enumerate(training.splits, 1):
+        course = Course(
+            users=[user for user in users if user.id not in split.left_out],
+            left_out=[user for user in users if user.id in split.left_out],
+            settings=settings,
+            folder=model_folder(folder, split.model),
+            embedder=embedder(settings.embedder),
+            tutor=tutor,
+            log=Log(curve, split.model, bool(split.left_out), watcher),
+            already_read=already_read,
+        )
         if split.model not in training.saved:
             watcher.begin(f"model {number} of {len(training.splits)}")
-            course = Course(
-                users=[user for user in users if user.id not in split.left_out],
-                left_out=[user for user in users if user.id in split.left_out],
-                settings=settings,
-                folder=model_folder(folder, split.model),
-                embedder=embedder(settings.embedder),
-                tutor=tutor,
-                log=Log(curve, split.model, bool(split.left_out), watcher),
-                already_read=already_read,
-            )
             course.scratch.mkdir(parents=True, exist_ok=True)
             imported(METHODS[training.method].trainer)(course)
             curve.save()
-            training = updated(saved=[*training.saved, split.model])
-            shutil.rmtree(course.scratch)
-    return updated(
+            training = manifest.update(saved=[*training.saved, split.model])
+        shutil.rmtree(course.scratch, ignore_errors=True)
+    return manifest.update(
         finished=True,
         weights=digest_of(folder, training.saved),
         stages=curve.stages(),
@@ -128,11 +135,11 @@ def _users(benchmark: Benchmark, settings: TrainSettings) -> list[User]:
     every = (
         scored_part(benchmark[user], "dynamic", settings.sessions) for user in benchmark.user_ids[: settings.users]
     )
-    users = [user for user in every if user.facts]
-    if len(users) < 2:
+    users = [user for user in every if user.facts and any(session.exchanges for session in user.sessions)]
+    if (unrelated := len(kin(users))) < 2:
         raise InputError(
-            f"Training needs two or more users with reference memories, so that one can be left out, and "
-            f"{benchmark.name} gives {len(users)}. Generate more users, or raise --users or --sessions."
+            f"Training needs two or more unrelated users with reference memories, so that one can be left out, and "
+            f"{benchmark.name} gives {unrelated}. Generate more users, or raise --users or --sessions."
         )
     return users
 
@@ -158,8 +165,8 @@ def _described(method: str, benchmark: Benchmark, users: list[User], setup: Setu
         settings=settings.model_dump(mode="json", include={*_SHARED_SETTINGS, *METHODS[method].tables}),
         models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.cast.opened.items()},
         prompts=setup.prompts.hashes if setup.cast.opened or METHODS[method].trains_a_language_model else {},
-        users={user.id: marks_of(user) for user in users},
-        splits=splits_of([user.id for user in users], settings.folds, cross_fit=cross_fit),
+        users={user.id: " ".join(sorted(Marks(user).all)) for user in users},
+        splits=splits_of(kin(users), settings.folds, cross_fit=cross_fit),
     )
 
 
@@ -193,14 +200,15 @@ def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
 
 
 @contextmanager
-def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress) -> Iterator[Tutor]:
+def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress, manifest: _Manifest) -> Iterator[Tutor]:
     """The gateway has a thread of its own, and training keeps the one that Ctrl-C reaches."""
     roles = setup.cast.opened.keys()
     with start_blocking_portal() as portal:
         if not roles:
-            yield Tutor(portal, None, watcher.refresh)
+            yield Tutor(portal, None, watcher.refresh, manifest.record)
             return
         opening = open_locally(portal.call(Journal, folder / JOURNAL), setup)
         with portal.wrap_async_context_manager(opening) as engine:
             watcher.meter = engine.meter
-            yield Tutor(portal, engine.client, watcher.refresh, teaches="memory" in roles, rewards="answerer" in roles)
+            teaches, rewards = "memory" in roles, "answerer" in roles
+            yield Tutor(portal, engine.client, watcher.refresh, manifest.record, teaches, rewards)

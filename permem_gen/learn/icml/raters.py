@@ -72,11 +72,11 @@ class ModelRater:
 
     async def _worth(self, plan: Plan) -> None:
         rating = ratings.worth(plan.turn, self._client.playing("judge"))
-        plan.worth = await self._guard(f"rating a turn of {plan.turn.chat.date}", rating)
+        plan.worth = await self._guard(f"rating {_named(plan.turn)}", rating)
 
     async def _quality(self, recall: Recall) -> None:
         rating = ratings.quality(recall.query.text, recall.memory.turn.text if recall.memory else None, self._client)
-        recall.quality = await self._guard(f"rating a reply of {recall.query.chat.date}", rating)
+        recall.quality = await self._guard(f"rating a reply to {_named(recall.query)}", rating)
 
 
 class OwnRater:
@@ -91,6 +91,10 @@ class OwnRater:
                 plan.worth = float(self._frozen.plan(plan.state)[2].sigmoid())
         for recall in recalls:
             recall.quality = _fit(recall.query, recall.memory.turn) if recall.memory else _WITHOUT_MEMORY
+
+
+def _named(turn: Candidate) -> str:
+    return f"the turn of {turn.chat.date} that begins {turn.text[:30]!r}"
 
 
 def _fit(query: Candidate, memory: Candidate) -> float:

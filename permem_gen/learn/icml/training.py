@@ -31,19 +31,17 @@ def train(course: Course) -> None:
     heads = Heads(len(histories[0].turns[0].features))
     heads.centre = states.mean(dim=0)
 
-    def stage(name: str, steps: int, rate: float) -> Stage:
-        return Stage(course, name, heads, heads.parameters(), steps, rate)
-
     def measured() -> Figures:
         return _played(course, heads, unseen, course.dice("measured"), explore=False).figures()
 
     course.log.measure("untrained", measured)
     if steps := course.steps(settings.warm_up_steps):
         warming = _warm_up(course, heads, storylines(course, histories))
-        stage("warm-up", steps, settings.warm_up_rate).minimise(warming)
+        Stage(course, "warm-up", heads, heads.parameters(), steps, settings.warm_up_rate).minimise(warming)
     course.log.measure("warmed-up", measured)
     steps = EPOCHS * course.steps(settings.rounds)
-    stage("ppo", steps, settings.learning_rate).minimise(_ppo(course, heads, seen, len(states)), save_after=EPOCHS)
+    ppo = Stage(course, "ppo", heads, heads.parameters(), steps, settings.learning_rate, rewarded=True)
+    ppo.minimise(_ppo(course, heads, seen, len(states)), save_after=EPOCHS)
     course.log.measure("trained", measured)
     heads.save(course.folder)
 
@@ -80,7 +78,7 @@ def _ppo(course: Course, heads: Heads, arenas: list["_Arena"], turns: int) -> Ob
         if step % EPOCHS == 0:
             dice = course.dice("round", step)
             batches[:] = [_played(course, heads, dice.sample(arenas, min(users, len(arenas))), dice, explore=True)]
-        return batches[0].loss(heads) + heads.penalty() / turns, batches[0].figures()
+        return batches[0].loss(heads) + bool(batches[0]) * heads.penalty() / turns, batches[0].figures()
 
     return objective
 

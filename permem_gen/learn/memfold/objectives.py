@@ -80,9 +80,9 @@ class Objectives:
         advantages = torch.tensor([[value] for group in groups for value in rewards.group_advantages(group)])
         language.model.set_adapter(TEACHER, inference_mode=True)
         with torch.no_grad():
-            teacher, _ = language.log_probs(text_prompts, replies)
+            teacher, _ = language.log_probs(text_prompts, replies, lora.temperature)
         language.model.set_adapter(ADAPTER)
-        student, mask = language.log_probs(prompts, replies)
+        student, mask = language.log_probs(prompts, replies, lora.temperature)
         policy = losses.reply_mean(losses.clipped_loss(student, student.detach(), advantages.to(student)), mask)
         distillation = losses.gated_distillation(student, teacher, mask)
         loss = policy + self._course.settings.memfold.distillation_weight * distillation

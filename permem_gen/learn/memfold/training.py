@@ -17,20 +17,21 @@ from permem_gen.learn.memfold.model import FoldingModel
 from permem_gen.learn.memfold.objectives import TEACHER, Objectives
 from permem_gen.learn.policy.scenes import classroom, taught
 from permem_gen.learn.policy.warm_up import Pupil
-from permem_gen.learn.stages import Objective, Stage
+from permem_gen.learn.stages import Objective, Stage, explaining_a_full_gpu
 from permem_gen.store.trained import Figures
 from permem_gen.text.seeds import seed_of
 
 _MEASURED_PROBES = 24
 
 
+@explaining_a_full_gpu()
 def train(course: Course) -> None:
     lora, own = course.settings.lora, course.settings.memfold
     pupil, room = Pupil.untrained(course), classroom(course, NoteTaker)
     language, model = pupil.language, FoldingModel(pupil.language, pupil.prompts, course.settings)
     scenes = pupil.fitting(taught(course, room, course.users))
     contexts, unseen = contexts_of(scenes), contexts_of(taught(course, room, course.left_out))
-    writing = pupil.balanced([lesson for scene in scenes for lesson in scene.lessons.values()])
+    writing = pupil.balanced(scenes)
     if not contexts:
         raise InputError("MemFold learns to answer probing questions, and these users have none.")
     objectives, compressor = Objectives(pupil, model, contexts), list(model.compressor.parameters())

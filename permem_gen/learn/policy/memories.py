@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+import torch
+
 from permem_gen.bench.memories.bank import Writer
 from permem_gen.bench.memories.membuilder import MemBuilder
 from permem_gen.bench.memories.memory_r1 import MemoryR1
@@ -37,5 +39,6 @@ def _writer(tools: Tools) -> Writer:
 @cache
 def _served(model: Trained) -> Served:
     language = LanguageModel.trained(model.settings.base, model.folder)
-    language.model = language.model.merge_and_unload()  # twice as fast to decode
+    if language.model.dtype == torch.float32:  # at a lower precision, merging would round small updates away
+        language.model = language.model.merge_and_unload()
     return Served(model.name, language, model.prompts(), model.settings.lora.most_entry_chars)

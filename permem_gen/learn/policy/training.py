@@ -15,7 +15,7 @@ from permem_gen.learn.course import Course
 from permem_gen.learn.policy.rollouts import Game, MemBuilderGame, MemoryR1Game
 from permem_gen.learn.policy.scenes import Scene, taught
 from permem_gen.learn.policy.warm_up import Private, Pupil
-from permem_gen.learn.stages import Stage
+from permem_gen.learn.stages import Stage, explaining_a_full_gpu
 from permem_gen.store.trained import Figures
 
 _MEASURED_REPLIES = 32
@@ -29,22 +29,42 @@ def train_memory_r1(course: Course) -> None:
     _train(course, MemoryR1Game(course))
 
 
+@explaining_a_full_gpu()
 def _train(course: Course, game: Game) -> None:
     pupil = Pupil.untrained(course)  # first, so that a wrong name costs no teacher's calls
     scenes, unseen = (pupil.fitting(taught(course, game.room, users)) for users in (course.users, course.left_out))
+    playable = _playable(pupil, game, scenes)
     course.log.measure("untrained", lambda: _measured(pupil, game, unseen))
-    pupil.imitate("warm-up", [lesson for scene in scenes for lesson in scene.lessons.values()])
+    pupil.imitate("warm-up", pupil.balanced(scenes))
     course.log.measure("warmed-up", lambda: _measured(pupil, game, unseen))
-    _reinforce(pupil, game, [scene for scene in scenes if game.can_play(scene)])
+    _reinforce(pupil, game, playable)
     course.log.measure("trained", lambda: _measured(pupil, game, unseen))
     pupil.save()
 
 
+def _playable(pupil: Pupil, game: Game, scenes: list[Scene]) -> list[Scene]:
+    """Not those where a reply as long as the teacher's would be cut off, and so fail the format gate."""
+    course, lora = pupil.course, pupil.course.settings.lora
+    asked = [scene for scene in scenes if game.can_play(scene)]
+    lengths = [max(len(pupil.language.reply_ids(scene.lessons[task].reply)) for task in game.tasks) for scene in asked]
+    playable = [scene for scene, length in zip(asked, lengths, strict=True) if length <= lora.most_reply_tokens]
+    if course.steps(lora.reward_steps):
+        if not playable:
+            raise InputError(
+                "No session can be rewarded: each lacks a probing question or earlier entries, or its teacher's reply "
+                "is past lora.most_reply_tokens. Raise that, use more sessions, or set lora.reward_steps to 0."
+            )
+        if too_long := len(asked) - len(playable):
+            course.log.note(
+                f"{too_long} session(s) are not rewarded, as their replies are past lora.most_reply_tokens."
+            )
+    return playable
+
+
 def _reinforce(pupil: Pupil, game: Game, scenes: list[Scene]) -> None:
     course, lora, model = pupil.course, pupil.course.settings.lora, pupil.language.model
-    stage = Stage(course, "reward", model, pupil.language.adapter(), course.steps(lora.reward_steps), lora.reward_rate)
-    if stage.steps and not scenes:
-        raise InputError("No session can be rewarded: none has a probing question and entries before it. Use more.")
+    steps = course.steps(lora.reward_steps)
+    stage = Stage(course, "reward", model, pupil.language.adapter(), steps, lora.reward_rate, rewarded=True)
 
     def trainer() -> GRPOTrainer:
         passes = (course.dice("scenes", number).sample(range(len(scenes)), len(scenes)) for number in count())

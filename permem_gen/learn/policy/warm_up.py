@@ -48,8 +48,9 @@ class Pupil:
     def ids(self, lesson: Lesson) -> list[int]:
         return self.language.prompt_ids(lesson.prompt(self.prompts))
 
-    def balanced(self, lessons: list[Lesson]) -> list[Lesson]:
+    def balanced(self, scenes: list[Scene]) -> list[Lesson]:
         """Most replies change nothing. At most one example in three does, or the policy would learn only that."""
+        lessons = [lesson for scene in scenes for lesson in scene.lessons.values()]
         active, idle = ([one for one in lessons if one.changes_nothing is which] for which in (False, True))
         if not active:
             raise InputError(
@@ -60,7 +61,7 @@ class Pupil:
 
     def imitate(self, name: str, lessons: list[Lesson]) -> None:
         course, lora, model = self.course, self.course.settings.lora, self.language.model
-        examples = [lesson.example(self.prompts) for lesson in self.balanced(lessons)]
+        examples = [lesson.example(self.prompts) for lesson in lessons]
         stage = Stage(course, name, model, self.language.adapter(), course.steps(lora.warm_up_steps), lora.warm_up_rate)
 
         def trainer() -> SFTTrainer:

@@ -63,7 +63,8 @@ def train(course: Course) -> None:
 
     course.log.measure("untrained", lambda: _measured(reranker, unseen))
     steps = course.steps(settings.steps)
-    Stage(course, "reinforce", reranker, reranker.parameters(), steps, settings.learning_rate).minimise(objective)
+    stage = Stage(course, "reinforce", reranker, reranker.parameters(), steps, settings.learning_rate, rewarded=True)
+    stage.minimise(objective)
     course.log.measure("trained", lambda: _measured(reranker, unseen))
     reranker.save(course.folder)
 
