@@ -24,7 +24,7 @@ from permem_gen.learn.policy.scenes import taught
 from permem_gen.learn.policy.training import ContributionTrainer
 from permem_gen.learn.policy.warm_up import Pupil
 
-SHORT = {"most_reply_tokens": 80, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
+SHORT = {"most_reply_tokens": 128, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
 KINDS = ["core", "episodic", "semantic", "procedural"]
 
 

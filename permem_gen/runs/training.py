@@ -1,12 +1,9 @@
 """Trains a memory system on a benchmark, into a trained folder."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +17,7 @@ from permem_gen.learn.course import Course
 from permem_gen.learn.curve import Curve, Log
 from permem_gen.learn.methods import METHODS, imported, require_extra
 from permem_gen.learn.models import digest_of
-from permem_gen.learn.splits import Marks, kin, splits_of
+from permem_gen.learn.splits import kin
 from permem_gen.learn.turns import History
 from permem_gen.learn.tutor import Tutor
 from permem_gen.llm.journal import Journal, read_usage
@@ -28,21 +25,20 @@ from permem_gen.llm.model import Cast
 from permem_gen.runs.engine import Setup, open_locally
 from permem_gen.runs.job import output_folder
 from permem_gen.runs.progress import status_line
+from permem_gen.runs.training_manifest import Manifest, continued, described
 from permem_gen.runs.training_progress import TrainingProgress
 from permem_gen.schema import User
 from permem_gen.store.benchmark import Benchmark, require_sessions
-from permem_gen.store.files import JOURNAL, write_record
-from permem_gen.store.results import Gap, fingerprint, scored_part
+from permem_gen.store.files import JOURNAL
+from permem_gen.store.results import scored_part
 from permem_gen.store.sources import Source, load
-from permem_gen.store.trained import CURVE, MANIFEST, Training, model_folder, read_training
+from permem_gen.store.trained import CURVE, Training, model_folder
 from permem_gen.text.decoding import typed_path
 from permem_gen.text.embeddings import embedder
 from permem_gen.text.language import looks_english
 from permem_gen.text.prompts import Prompts
 
 PathLike = str | os.PathLike[str]
-
-_SHARED_SETTINGS = ("budget", "steps", "seed", "embedder")
 
 
 def train(
@@ -56,37 +52,21 @@ def train(
     benchmark = load(bench, cutoffs=chosen.cutoffs)
     users = _users(benchmark, chosen)
     setup = Setup(chosen, Cast(chosen, _roles(method, chosen)), _prompts(chosen), chosen.seed)
-    wanted = _described(method, benchmark, users, setup, chosen)
+    wanted = described(method, benchmark, users, setup, chosen)
     with output_folder(out) as folder, status_line() if progress else nullcontext() as show:
-        training = _continued(wanted, folder)
+        training = continued(wanted, folder)
         if training.finished:
             return training
         watcher = TrainingProgress(show, training.notes)
         for note in _cautions(method, benchmark, users[0]):
             watcher.note(note)
-        manifest = _Manifest(folder, training, watcher)
+        manifest = Manifest(folder, training, watcher)
         with _tutor(folder, setup, watcher, manifest) as tutor:
             return _train(manifest, users, chosen, tutor, watcher)
 
 
-@dataclass
-class _Manifest:
-    folder: Path
-    training: Training
-    watcher: TrainingProgress
-
-    def update(self, **changes: Any) -> Training:
-        self.training = self.training.model_copy(update=changes | {"notes": self.watcher.notes})
-        write_record(self.folder / MANIFEST, self.training)
-        return self.training
-
-    def record(self, failures: list[Gap]) -> None:
-        known = {(gap.user, gap.what): gap for gap in [*self.training.failures, *failures]}
-        self.update(failures=[gap for _, gap in sorted(known.items())])
-
-
 def _train(
-    manifest: _Manifest, users: list[User], settings: TrainSettings, tutor: Tutor, watcher: TrainingProgress
+    manifest: Manifest, users: list[User], settings: TrainSettings, tutor: Tutor, watcher: TrainingProgress
 ) -> Training:
     folder, training = manifest.folder, manifest.update()
     curve = Curve(folder / CURVE)
@@ -154,44 +134,6 @@ def _prompts(settings: TrainSettings) -> Prompts:
     return Prompts(("memory", "probe", "learn"), settings.prompts, {})
 
 
-def _described(method: str, benchmark: Benchmark, users: list[User], setup: Setup, settings: TrainSettings) -> Training:
-    digest = hashlib.sha256(b"".join(hashlib.sha256(fingerprint(user)).digest() for user in users))
-    cross_fit = not METHODS[method].trains_a_language_model if settings.cross_fit is None else settings.cross_fit
-    return Training(
-        permem_gen_version=version("permem-gen"),
-        method=method,
-        benchmark=benchmark.name,
-        data=digest.hexdigest()[:16],
-        settings=settings.model_dump(mode="json", include={*_SHARED_SETTINGS, *METHODS[method].tables}),
-        models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.cast.opened.items()},
-        prompts=setup.prompts.hashes if setup.cast.opened or METHODS[method].trains_a_language_model else {},
-        users={user.id: " ".join(sorted(Marks(user).all)) for user in users},
-        splits=splits_of(kin(users), settings.folds, cross_fit=cross_fit),
-    )
-
-
-def _continued(wanted: Training, folder: Path) -> Training:
-    """What the folder has of this same job. Another job's may be replaced only if it has learned nothing yet."""
-    if not (folder / MANIFEST).exists():
-        if any(not path.name.startswith((".", JOURNAL)) for path in folder.iterdir()):
-            raise InputError(f"{folder} has other files in it, and nothing is overwritten. Choose another --out.")
-        return wanted
-    old = read_training(folder)
-    fields = ("method", "data", "splits", "models", "prompts")
-    changed = [name for name in fields if getattr(old, name) != getattr(wanted, name)]
-    changed += [name for name, value in wanted.settings.items() if old.settings.get(name, value) != value]
-    if not changed:
-        return old
-    if old.saved or Curve(folder / CURVE).stages():
-        paid = f" Copy {JOURNAL} into it first, to keep the replies paid for." * (folder / JOURNAL).exists()
-        raise InputError(
-            f"{folder} holds {old.method} trained on {old.benchmark}, and this job differs in: {', '.join(changed)}. "
-            f"Choose another --out.{paid}"
-        )
-    (folder / CURVE).unlink(missing_ok=True)
-    return wanted
-
-
 def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
     if benchmark.unfinished:
         yield f"Training on what is finished: {benchmark.unfinished}."
@@ -200,7 +142,7 @@ def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
 
 
 @contextmanager
-def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress, manifest: _Manifest) -> Iterator[Tutor]:
+def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress, manifest: Manifest) -> Iterator[Tutor]:
     """The gateway has a thread of its own, and training keeps the one that Ctrl-C reaches."""
     roles = setup.cast.opened.keys()
     with start_blocking_portal() as portal:
