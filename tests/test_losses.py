@@ -40,7 +40,7 @@ def test_the_rerankers_scores_and_loss():
     assert reranker(torch.tensor([1.0, 2]), torch.eye(2)).tolist() == [7, 2]
     log_probs = losses.ranking_log_probs(torch.tensor([2.0, 1, 5]).log())
     assert log_probs.exp().tolist() == pytest.approx([2 / 8, 1 / 6, 1])
-    loss = losses.reinforce_loss(log_probs[:2], torch.tensor([1, -1]))
+    loss = losses.reinforce_loss(log_probs[:2], torch.tensor([1, -1]), baseline=0.5)
     assert loss.item() == pytest.approx(-0.5 * math.log(2 / 8) + 1.5 * math.log(1 / 6))
 
 

@@ -30,6 +30,7 @@ class Icml(Settings):
 class Rmm(Settings):
     steps: Steps = 600
     learning_rate: Rate = 1e-4
+    baseline: Annotated[float, Field(ge=-1, le=1)] = -0.8
 
 
 class Lora(Settings):

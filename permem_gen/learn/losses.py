@@ -33,7 +33,7 @@ def ranking_log_probs(scores: Tensor) -> Tensor:
     return scores - scores.flip(0).logcumsumexp(0).flip(0)
 
 
-def reinforce_loss(log_probs: Tensor, rewards: Tensor, baseline: float = 0.5) -> Tensor:
+def reinforce_loss(log_probs: Tensor, rewards: Tensor, baseline: float) -> Tensor:
     return -((rewards - baseline) * log_probs).sum()
 
 

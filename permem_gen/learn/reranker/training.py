@@ -57,7 +57,7 @@ def train(course: Course) -> None:
             if marks is not None:
                 paid = list(map(rewards.citation_reward, marks))
                 log_probs = losses.ranking_log_probs(own[order])[: len(paid)]
-                loss = loss + losses.reinforce_loss(log_probs, torch.tensor(paid)) / _BATCH
+                loss = loss + losses.reinforce_loss(log_probs, torch.tensor(paid), settings.baseline) / _BATCH
                 earned += paid
         return loss, {"reward": fmean(earned)} if earned else {}
 
