@@ -21,6 +21,7 @@ from permem_gen.store.trained import Figures
 
 _SESSIONS_A_ROUND = 240
 _HARD_NEGATIVES = 3
+_PPO_PENALTY = 0.25  # of the warm-up's, as a policy gradient is about that much weaker than a likelihood's
 
 
 def train(course: Course) -> None:
@@ -78,7 +79,7 @@ def _ppo(course: Course, heads: Heads, arenas: list["_Arena"], turns: int) -> Ob
         if step % EPOCHS == 0:
             dice = course.dice("round", step)
             batches[:] = [_played(course, heads, dice.sample(arenas, min(users, len(arenas))), dice, explore=True)]
-        return batches[0].loss(heads) + bool(batches[0]) * heads.penalty() / turns, batches[0].figures()
+        return batches[0].loss(heads) + bool(batches[0]) * _PPO_PENALTY * heads.penalty() / turns, batches[0].figures()
 
     return objective
 
