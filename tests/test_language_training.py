@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,15 @@ def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
     losses = [point["figures"]["loss"] for point in rows("curve", "trained") if point["stage"] == "warm-up"]
     assert losses[0] == pytest.approx(expected[0], abs=1e-3)
     assert losses[-1] < losses[0]
+
+
+def test_the_warm_up_has_two_extractions_of_something_for_each_of_nothing(small, monkeypatch):
+    taught_tasks = Counter()
+    monkeypatch.setattr(
+        Pupil, "imitate", lambda _, name, lessons: taught_tasks.update((x.task, x.changes_nothing) for x in lessons)
+    )
+    train("memory-r1", **small | {"sessions": 40, "steps": 0})
+    assert taught_tasks["r1_extract", True] == taught_tasks["r1_extract", False] // 2 > 5
 
 
 def test_adrpo_standardises_each_kinds_rewards_and_weights_the_most_retrieved(small, uneven_rewards, monkeypatch):

@@ -57,7 +57,9 @@ class Pupil:
                 "The teacher wrote nothing that can be learned from. Name a stronger --model or none, or raise "
                 "lora.most_prompt_tokens."
             )
-        return active + self.course.dice("idle").sample(idle, min(len(idle), len(active) // 2))
+        optional = {lesson.task for lesson in idle}  # a task that always writes is no counterweight
+        most_idle = sum(lesson.task in optional for lesson in active) // 2
+        return active + self.course.dice("idle").sample(idle, min(len(idle), most_idle))
 
     def imitate(self, name: str, lessons: list[Lesson]) -> None:
         course, lora, model = self.course, self.course.settings.lora, self.language.model
