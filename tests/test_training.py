@@ -120,6 +120,12 @@ def test_the_delayed_reward_can_be_left_out_and_online_learning_keeps_to_one_use
     assert weights_of("trained") == saved
 
 
+@pytest.mark.parametrize("memory", ["amac", "icml", "icml-online"])
+def test_the_untrained_forms_keep_the_protocol(torch, memory):
+    result = cli("check", "--memory", memory)
+    assert result.exit_code == 0 and "deletes the entry it is told to" in result.stdout, result.output
+
+
 def test_the_reranker_learns_and_orders_rmms_search(torch, provider):
     training = train("rmm", sessions=20, steps=150, rmm={"learning_rate": 0.003})
     first, last = training.stages["reinforce"]["reward"]

@@ -69,8 +69,8 @@ class Lineup:
 
     def components(self, cast: Cast) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
         def describe(part: Plugin, role: Role) -> Component:
+            role = part.declares("roles")[-1] if part.built_in and part.declares("roles") else role
             # A plugin that declares no roles may still have used the model through its tools.
-            role = part.declares("roles", ())[-1] if part.built_in and part.declares("roles") else role
             calls = role in cast.opened and (part.declares("roles") or not part.built_in)
             library, own = part.built_in and part.declares("library"), part.declares("version", None)
             disabled = part.declares("disabled", ())

@@ -23,8 +23,10 @@ def check(*, config: Path | None = None, **flags: Any) -> dict[str, list[Finding
     settings = score_settings(config, flags)
     named = settings.model_fields_set & {"gate", "memory"}
     lineup = line_up(settings, with_memories="memory" in named)
-    if not named or lineup.snapshots or lineup.soft or lineup.trained:
+    if not named or lineup.snapshots:
         raise InputError("Name a class to check, with --gate or --memory.")
+    if unfit := lineup.soft + lineup.trained:
+        raise InputError(f"{unfit[0].name} cannot be checked here. Score it with `permem-gen evaluate`.")
     cast = Cast(settings, [])
     lineup.refuse_small_models(cast)
     chats = chats_of(next(iter(load("sample"))))[:_SESSIONS]
