@@ -22,7 +22,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_public_name_resolves():
-    assert all(getattr(permem_gen, name).__name__ == name for name in permem_gen.__all__)
+    assert all(getattr(permem_gen, name).__name__.rpartition(".")[2] == name for name in permem_gen.__all__)
 
 
 def test_demo_runs_on_a_hosted_model_too_and_says_what_its_data_is_worth(job):
