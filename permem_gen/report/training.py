@@ -6,10 +6,10 @@ from permem_gen.store.trained import Training
 
 def training_text(training: Training) -> str:
     left_out = sum(len(split.left_out) for split in training.splits)
-    models = ", ".join(f"{role}: {model['model']}" for role, model in training.models.items())
+    models = ", ".join(f"{model['model']} ({role})" for role, model in training.models.items())
     opening = [
         f"{training.method} on {training.benchmark}: {len(training.users)} users, {len(training.splits)} model(s).",
-        *([f"Taught and rewarded by {models}."] if models else []),
+        *([f"Called: {models}."] if models else []),
         *training.notes,
     ]
     if failures := training.failures:
