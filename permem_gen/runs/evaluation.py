@@ -1,7 +1,6 @@
 """Scores gates and memory systems on a benchmark, into a results folder."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
@@ -27,9 +26,7 @@ from permem_gen.runs.task import Task, read_task
 from permem_gen.store.files import JOURNAL, append_records, replacing, write_record
 from permem_gen.store.results import ROW_FILES, SUMMARY, Decision, Probe, Results, fingerprint, read_results
 from permem_gen.store.sources import Source
-from permem_gen.text.decoding import typed_path
-
-PathLike = str | os.PathLike[str]
+from permem_gen.text.decoding import PathLike, typed_path
 
 _NOT_RUN = (
     "Plugins are not run, so their own calls are not counted, and neither are trained language models. "

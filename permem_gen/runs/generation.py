@@ -1,6 +1,5 @@
 """The main job: personas in, a run folder out."""
 
-import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,9 +22,7 @@ from permem_gen.runs.progress import notify, showing
 from permem_gen.runs.status import Status, status
 from permem_gen.store.files import write_record
 from permem_gen.store.run_folder import RunFolder, UntouchedRunFolder
-from permem_gen.text.decoding import typed_path
-
-PathLike = str | os.PathLike[str]
+from permem_gen.text.decoding import PathLike, typed_path
 
 
 def generate(

@@ -1,6 +1,5 @@
 """Writes a benchmark's report."""
 
-import os
 from pathlib import Path
 
 from permem_gen.errors import InputError
@@ -12,9 +11,7 @@ from permem_gen.store.benchmark import Benchmark, require_sessions
 from permem_gen.store.files import write_text
 from permem_gen.store.release_manifest import MANIFEST, read_release_manifest
 from permem_gen.store.sources import Source, load
-from permem_gen.text.decoding import typed_path
-
-PathLike = str | os.PathLike[str]
+from permem_gen.text.decoding import PathLike, typed_path
 
 
 def write_report(

@@ -20,7 +20,7 @@ from permem_gen.schema import User
 from permem_gen.store.benchmark import Benchmark, require_sessions
 from permem_gen.store.sources import Source, load
 from permem_gen.text.decoding import typed_path
-from permem_gen.text.language import looks_english
+from permem_gen.text.language import speaks_english
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,8 @@ def _fitted_to(lineup: Lineup, benchmark: Benchmark, user: User) -> tuple[Lineup
         )
     if benchmark.unfinished:
         notes.append(f"{benchmark.name} is unfinished ({benchmark.unfinished}). Only what is there is scored.")
-    text = " ".join(turn.content for session in user.sessions[:5] for turn in session.dialogue)
     declared_english = (benchmark.language or "en").lower().startswith("en")
-    if lineup.english_only and not (declared_english and looks_english(text)):
+    if lineup.english_only and not (declared_english and speaks_english(user)):
         notes.append(
             f"English-only: {', '.join(lineup.english_only)}. {benchmark.name} does not seem to be in English, so "
             "those scores mean little. Use --judge llm with a multilingual --embedder, and a prompted gate."

@@ -1,6 +1,5 @@
 """Trains a memory system on a benchmark, into a trained folder."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -33,12 +32,10 @@ from permem_gen.store.files import JOURNAL
 from permem_gen.store.results import scored_part
 from permem_gen.store.sources import Source, load
 from permem_gen.store.trained import CURVE, Training, model_folder
-from permem_gen.text.decoding import typed_path
+from permem_gen.text.decoding import PathLike, typed_path
 from permem_gen.text.embeddings import embedder
-from permem_gen.text.language import looks_english
+from permem_gen.text.language import speaks_english
 from permem_gen.text.prompts import Prompts
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
@@ -137,7 +134,7 @@ def _prompts(settings: TrainSettings) -> Prompts:
 def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
     if benchmark.unfinished:
         yield f"Training on what is finished: {benchmark.unfinished}."
-    if not looks_english(" ".join(turn.content for session in user.sessions[:5] for turn in session.dialogue)):
+    if not speaks_english(user):
         yield f"{benchmark.name} does not seem to be in English, which {method}'s word rules and default models assume."
 
 

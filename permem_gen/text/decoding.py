@@ -7,6 +7,8 @@ from pathlib import Path
 
 from permem_gen.errors import InputError
 
+PathLike = str | os.PathLike[str]
+
 MAX_BYTES = 256 * 2**20
 
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
@@ -45,7 +47,7 @@ def read_text(path: Path, *, max_bytes: int = MAX_BYTES) -> str:
     return decode(data, path.name)
 
 
-def typed_path(typed: str | os.PathLike[str]) -> Path:
+def typed_path(typed: PathLike) -> Path:
     """A path from a flag or a setting, with `~` expanded where it names a home folder."""
     if not str(typed).strip() or "\0" in str(typed):
         raise InputError(f"{typed!r} is not a path. Name a file.")

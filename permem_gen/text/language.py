@@ -1,5 +1,6 @@
 """Tells English from other text, for the parts that only know English."""
 
+from permem_gen.schema import User
 from permem_gen.text.words import words
 
 _COMMON = frozenset(
@@ -13,3 +14,7 @@ def looks_english(text: str) -> bool:
     """English is about a third common words, and other languages next to none. Give it a few sentences."""
     found = words(text)
     return sum(word in _COMMON for word in found) >= _LEAST_SHARE * len(found)
+
+
+def speaks_english(user: User) -> bool:
+    return looks_english(" ".join(turn.content for session in user.sessions[:5] for turn in session.dialogue))

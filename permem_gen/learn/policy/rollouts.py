@@ -46,7 +46,7 @@ class Game:
         self.room = classroom(course, self.system)
 
     def can_play(self, scene: Scene) -> bool:
-        return scene.lessons.keys() >= set(self.tasks) and any(f in scene.session.gt_memory for f in scene.needed)
+        return scene.lessons.keys() >= set(self.tasks) and bool(scene.own_questions)
 
     async def play(self, scene: Scene, replies: dict[str, str]) -> Outcome | None:
         """None if a model that rewards failed."""
@@ -103,8 +103,7 @@ class MemoryR1Game(Game):
     system, tasks = MemoryR1, ("r1_manage",)
 
     async def _outcome(self, scene: Scene, replies: dict[str, str], valid: dict[str, str], held: list[str]) -> Outcome:
-        own = [fact for fact in scene.needed if fact in scene.session.gt_memory]
-        accuracy = await self._accuracy(scene.user, await self._retrieved(own, held))
+        accuracy = await self._accuracy(scene.user, await self._retrieved(scene.own_questions, held))
         return Outcome(dict.fromkeys(replies, accuracy), dict.fromkeys(replies, 1.0))
 
     async def _right(self, fact: Fact, entries: list[str], client: Client) -> float:

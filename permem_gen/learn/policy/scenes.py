@@ -49,6 +49,10 @@ class Scene:
     needed: list[Fact]
     """Those with a probing question, of this session and of earlier ones."""
 
+    @property
+    def own_questions(self) -> list[Fact]:
+        return [fact for fact in self.needed if fact in self.session.gt_memory]
+
 
 @dataclass(frozen=True)
 class Classroom:
