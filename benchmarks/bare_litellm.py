@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from permem_gen.llm.hosted import litellm  # imported through the package, so that its telemetry is off
+from permem_gen.llm.hosted import litellm
 
 
 async def chain(number, slots):

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from provider import Provider
 
 from permem_gen.cli.main import main
+from permem_gen.core.resources import shipped
 
 SMALL = """
 users = 1
@@ -22,6 +23,8 @@ exchanges = [2, 3]
 [quality]
 dialogues_per_user = 2
 """
+PRICE = '[prices."openai/scripted"]\ninput = 1\noutput = 1000\ncached_input = 0.5\n'
+COST_OF_A_CALL = (60 * 1 + 40 * 0.5 + 10 * 1000) / 1e6
 
 
 def cli(*arguments):
@@ -37,6 +40,13 @@ def data_of(run):
     """Every data file of a run folder, byte for byte."""
     paths = [path for path in Path(run).rglob("*.json*") if not path.name.startswith(".")]
     return {str(path.relative_to(run)): path.read_bytes() for path in paths if path.name != "manifest.json"}
+
+
+def edit_prompt(name):
+    path = Path("prompts") / f"{name}.jinja"
+    path.parent.mkdir(parents=True)
+    path.write_text((shipped("prompts") / f"{name}.jinja").read_text().replace("Write in", "Be terse. Write in"))
+    return 'prompts = "prompts"'
 
 
 @pytest.fixture(autouse=True)

@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 import permem_gen
-from permem_gen.bench.plugins import find
-from permem_gen.bench.protocol import Chat, Tools
-from permem_gen.config.models import CallSettings
+from permem_gen.benchmark.schema import Turn
+from permem_gen.core.embeddings import Embedder
+from permem_gen.core.resources import shipped
+from permem_gen.jobs.engine import Setup, open_locally
 from permem_gen.llm.journal import Journal
 from permem_gen.llm.model import Cast
-from permem_gen.resources import shipped
-from permem_gen.runs.engine import Setup, open_locally
-from permem_gen.schema import Turn
-from permem_gen.text.embeddings import Embedder
-from permem_gen.text.prompts import Prompts
+from permem_gen.llm.prompts import Prompts
+from permem_gen.llm.settings import CallSettings
+from permem_gen.scoring.plugins import find
+from permem_gen.scoring.protocol import Chat, Tools
 
 SECRET = "<withheld>"
 

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from permem_gen.cli.main import main
-from permem_gen.runs.ray_engine import driver
-from permem_gen.runs.ray_engine.cluster import private_environment
+from permem_gen.jobs.ray_engine import driver
+from permem_gen.jobs.ray_engine.cluster import private_environment
 
 
 def kill_a_worker_when_told(actors):

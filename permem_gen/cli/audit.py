@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, cutoffs_option, json_option, model_options, say, say_json
-from permem_gen.errors import PermemError, Unfinished
+from permem_gen.core.errors import PermemError, Unfinished
 
 
 @click.command()
@@ -19,9 +19,9 @@ def audit(bench: str, strict: bool, as_json: bool, **options: Any) -> None:
 
     No model is called unless one is named. Then it also reads every session, at one call each.
     """
-    from permem_gen.report.audit_text import audit_text
-    from permem_gen.report.tables import usage_table
-    from permem_gen.runs.auditing import run_audit
+    from permem_gen.auditing.job import run_audit
+    from permem_gen.auditing.summary import audit_text
+    from permem_gen.llm.usage import usage_table
 
     result = run_audit(bench, **options)
     if result.unfinished:

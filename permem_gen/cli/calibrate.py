@@ -4,7 +4,7 @@ import click
 
 from permem_gen.cli.scoring import judge_option, out_option
 from permem_gen.cli.shared import json_option, model_options, say, say_json
-from permem_gen.errors import Unfinished
+from permem_gen.core.errors import Unfinished
 
 
 @click.command()
@@ -18,8 +18,9 @@ def calibrate(pairs: str, as_json: bool, **options: Any) -> None:
 
     PAIRS is a table with the columns fact, entry and present (and perhaps kind), or the word sample.
     """
-    from permem_gen.report.tables import table, usage_table
-    from permem_gen.runs.calibration import calibrate
+    from permem_gen.core.display import table
+    from permem_gen.llm.usage import usage_table
+    from permem_gen.scoring.calibration import calibrate
 
     result = calibrate(pairs, **options)
     rates = {"False rejects": result.false_rejects, "False accepts": result.false_accepts}

@@ -4,7 +4,7 @@ import click
 
 from permem_gen.cli.scoring import gate_option, memory_option
 from permem_gen.cli.shared import model_options, say
-from permem_gen.errors import PermemError
+from permem_gen.core.errors import PermemError
 
 
 @click.command()
@@ -13,7 +13,7 @@ from permem_gen.errors import PermemError
 @model_options
 def check(**options: Any) -> None:
     """Check that your gate or memory system keeps to the protocol."""
-    from permem_gen.runs.checking import check
+    from permem_gen.scoring.check import check
 
     findings = check(**options)
     for name, rules in findings.items():

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, model_options, say
-from permem_gen.cli.status import status_text
 
 
 @click.command()
@@ -15,14 +14,14 @@ def demo(out: Path, **options: Any) -> None:
 
     It shows the workflow. Its data is not of publishable quality.
     """
-    from permem_gen.report.reading import session_text
-    from permem_gen.report.scores import results_text
-    from permem_gen.report.statistics import stats
-    from permem_gen.report.tables import statistics_table
-    from permem_gen.runs.evaluation import evaluate
-    from permem_gen.runs.generation import generate
-    from permem_gen.runs.reporting import write_report
-    from permem_gen.store.sources import load
+    from permem_gen.benchmark.loading import load
+    from permem_gen.benchmark.summary import statistics_table, stats
+    from permem_gen.generation.job import generate
+    from permem_gen.generation.show import session_text
+    from permem_gen.generation.status import status_text
+    from permem_gen.report.writing import write_report
+    from permem_gen.scoring.job import evaluate
+    from permem_gen.scoring.results_text import results_text
 
     result = generate(out, preset="demo", **options)
     benchmark = load(out)

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, C, cutoffs_option, say, warn_of_anomalies
-from permem_gen.errors import Unfinished
+from permem_gen.core.errors import Unfinished
 
 
 def release_options(command: C) -> C:
@@ -31,8 +31,8 @@ def release_options(command: C) -> C:
 @release_options
 def export(bench: str, cutoffs: str | None, out: Path, **options: Any) -> None:
     """Write a benchmark as a release, or in another tool's format."""
-    from permem_gen.release.formats import excluding_failed, export
-    from permem_gen.store.sources import load
+    from permem_gen.benchmark.loading import load
+    from permem_gen.release.exporting import excluding_failed, export
 
     benchmark = load(bench, cutoffs=cutoffs)
     export(benchmark, out, **options)

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, json_option, model_options, say, say_forecast, say_json, scale_options
-from permem_gen.cli.status import status_text
 
 
 @click.command()
@@ -30,7 +29,8 @@ from permem_gen.cli.status import status_text
 @json_option
 def generate(out: Path, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Generate a benchmark. The same command again resumes it."""
-    from permem_gen.runs.generation import forecast_generation, generate
+    from permem_gen.generation.job import forecast_generation, generate
+    from permem_gen.generation.status import status_text
 
     if dry_run:
         return say_forecast(forecast_generation(out, **options), as_json)

@@ -22,7 +22,7 @@ from permem_gen.cli.stats import stats
 from permem_gen.cli.status import status
 from permem_gen.cli.train import train
 from permem_gen.cli.validate import validate
-from permem_gen.errors import PermemError, Unfinished
+from permem_gen.core.errors import PermemError, Unfinished
 
 
 class _Commands(click.Group):

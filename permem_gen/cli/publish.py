@@ -27,9 +27,9 @@ def publish(bench: str, repo: str, cutoffs: str | None, as_json: bool, **options
 
     REPO is owner/name, and HF_TOKEN must be allowed to write to it. The same command again finishes a broken upload.
     """
+    from permem_gen.benchmark.loading import load
     from permem_gen.release.provenance import NO_LICENSE
     from permem_gen.release.publishing import publish
-    from permem_gen.store.sources import load
 
     result = publish(load(bench, cutoffs=cutoffs), repo, **options)
     if result.license == NO_LICENSE:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, cutoffs_option, json_option, model_options, say, say_json
-from permem_gen.errors import InputError, Unfinished
+from permem_gen.core.errors import InputError, Unfinished
 
 
 @click.command()
@@ -23,9 +23,9 @@ def quality(bench: str, sheet: Path | None, as_json: bool, **options: Any) -> No
 
     With --sheet or --ratings, no model is called unless one is named. A run folder's own ratings join in.
     """
-    from permem_gen.report.agreement_text import agreement_text
-    from permem_gen.report.tables import usage_table
-    from permem_gen.runs.rating import meta_evaluate, save_sheet
+    from permem_gen.llm.usage import usage_table
+    from permem_gen.rating.job import meta_evaluate, save_sheet
+    from permem_gen.rating.summary import agreement_text
 
     if sheet:
         if any([options.pop("out"), options.pop("sheets"), options.pop("judge_models"), options["model"]]):

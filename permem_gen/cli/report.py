@@ -10,6 +10,6 @@ from permem_gen.cli.shared import cutoffs_option, say
 @click.option("--out", metavar="FILE.html", required=True, help="The page to write, or to replace.")
 def report(bench: str, cutoffs: str | None, results: str | None, out: str) -> None:
     """Write one HTML file in which to read, search and rate a benchmark, and to see its scores."""
-    from permem_gen.runs.reporting import write_report
+    from permem_gen.report.writing import write_report
 
     say(f"Open the report in a browser: {write_report(bench, out, results=results, cutoffs=cutoffs)}")

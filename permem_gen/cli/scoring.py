@@ -53,8 +53,8 @@ def scoring_options(command: C) -> C:
 
 def score(bench: str, *, with_memories: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
     """What could be scored is printed even if some of it could not."""
-    from permem_gen.report.scores import results_text
-    from permem_gen.runs.evaluation import PartlyScored, evaluate, forecast_scoring, gate
+    from permem_gen.scoring.job import PartlyScored, evaluate, forecast_scoring, gate
+    from permem_gen.scoring.results_text import results_text
 
     def show(results: Any) -> None:
         say_json(results) if as_json else say(results_text(results))

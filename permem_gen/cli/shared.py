@@ -47,7 +47,7 @@ def with_options(options: list[Any], command: C) -> C:
 
 
 def say_forecast(forecast: Any, as_json: bool) -> None:
-    from permem_gen.report.forecast import forecast_text
+    from permem_gen.jobs.estimate_text import forecast_text
 
     say_json(forecast) if as_json else say(forecast_text(forecast))
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from permem_gen.cli.shared import PATH, say
-from permem_gen.errors import InputError, Unfinished, suggestion
+from permem_gen.core.errors import InputError, Unfinished, suggestion
 
 
 @click.command()
@@ -12,8 +12,8 @@ from permem_gen.errors import InputError, Unfinished, suggestion
 @click.option("--session", type=int, metavar="N", help="Print this session's dialogue instead of the plan.")
 def show(run: Path, user: str | None, session: int | None) -> None:
     """Print a run's plans, or a dialogue, for reading."""
-    from permem_gen.report.reading import plan_text, session_text
-    from permem_gen.store.run_folder import RunFolder
+    from permem_gen.benchmark.formats.run.folder import RunFolder
+    from permem_gen.generation.show import plan_text, session_text
 
     folder = RunFolder(run)
     folder.read_manifest()

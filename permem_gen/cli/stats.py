@@ -9,10 +9,9 @@ from permem_gen.cli.shared import cutoffs_option, json_option, say, say_json, wa
 @json_option
 def stats(bench: str, cutoffs: str | None, as_json: bool) -> None:
     """Show a benchmark's size and its profile diversity."""
-    from permem_gen.report.statistics import stats
-    from permem_gen.report.tables import statistics_table
-    from permem_gen.store.benchmark import require_sessions
-    from permem_gen.store.sources import load
+    from permem_gen.benchmark.dataset import require_sessions
+    from permem_gen.benchmark.loading import load
+    from permem_gen.benchmark.summary import statistics_table, stats
 
     benchmark = load(bench, cutoffs=cutoffs)
     require_sessions(benchmark)

@@ -6,8 +6,8 @@ import click
 
 from permem_gen.cli.scoring import embedder_option
 from permem_gen.cli.shared import PATH, cutoffs_option, json_option, model_options, say, say_json
-from permem_gen.errors import InputError
-from permem_gen.text.embeddings import DEFAULT_EMBEDDER
+from permem_gen.core.embeddings import DEFAULT_EMBEDDER
+from permem_gen.core.errors import InputError
 
 _METHODS = ["amac", "icml", "rmm", "membuilder", "memory-r1", "memfold", "recurrence"]
 
@@ -39,8 +39,8 @@ def train(method: str, bench: str, out: Path, no_delayed_reward: bool, as_json: 
         if no_delayed_reward or as_json or any(value is not None for value in options.values()):
             raise InputError("recurrence takes only --out, --embedder and --cutoffs. Leave the other flags out.")
         return _train_gate(bench, out, **gate_options)
-    from permem_gen.report.training import training_text
-    from permem_gen.runs.training import train
+    from permem_gen.training.job import train
+    from permem_gen.training.summary import training_text
 
     training = train(method, bench, out, **options, icml={"delayed_weight": 0} if no_delayed_reward else None)
     if as_json:
@@ -59,13 +59,13 @@ def _scoring_flags(training: Any) -> list[str]:
 
 
 def _train_gate(bench: str, out: Path, embedder: str | None, cutoffs: str | None) -> None:
-    from permem_gen.bench.gates.recurrence.training import train
-    from permem_gen.bench.gates.recurrence.weights import FILE_NAME
-    from permem_gen.bench.linear import write_weights
-    from permem_gen.store.benchmark import require_sessions
-    from permem_gen.store.files import new_folder
-    from permem_gen.store.sources import load
-    from permem_gen.text import embeddings
+    from permem_gen.benchmark.dataset import require_sessions
+    from permem_gen.benchmark.loading import load
+    from permem_gen.core import embeddings
+    from permem_gen.core.files import new_folder
+    from permem_gen.scoring.gates.recurrence.training import train
+    from permem_gen.scoring.gates.recurrence.weights import FILE_NAME
+    from permem_gen.scoring.linear import write_weights
 
     benchmark = load(bench, cutoffs=cutoffs)
     require_sessions(benchmark)

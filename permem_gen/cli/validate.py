@@ -1,7 +1,7 @@
 import click
 
 from permem_gen.cli.shared import cutoffs_option, json_option, say, say_json, warn_of_anomalies
-from permem_gen.errors import PermemError, Unfinished
+from permem_gen.core.errors import PermemError, Unfinished
 
 
 @click.command()
@@ -13,8 +13,8 @@ def validate(bench: str, cutoffs: str | None, as_json: bool) -> None:
 
     Exits with 1 if something is broken, and with 3 if the benchmark is sound but unfinished.
     """
-    from permem_gen.quality.validation import validate
-    from permem_gen.store.sources import load
+    from permem_gen.auditing.validation import validate
+    from permem_gen.benchmark.loading import load
 
     benchmark = load(bench, cutoffs=cutoffs)
     problems = validate(benchmark)

@@ -12,18 +12,19 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Send
 from langsmith import tracing_context
 
-from permem_gen.errors import CallFailed
-from permem_gen.generation.grounding import in_sequence, write_session
-from permem_gen.generation.profile import write_profile
+from permem_gen.benchmark.formats.run.plan import STAGES, Plan, Progress, Stage
+from permem_gen.benchmark.schema import Rating, Session
+from permem_gen.core.errors import CallFailed
+from permem_gen.core.records import Failure
 from permem_gen.generation.recipe import Recipe
-from permem_gen.generation.scenes import Scene, set_scenes
-from permem_gen.generation.shift import write_shift
-from permem_gen.generation.skeleton import write_skeleton
-from permem_gen.generation.timeline import write_timeline
+from permem_gen.generation.stages.grounding import in_sequence, write_session
+from permem_gen.generation.stages.profile import write_profile
+from permem_gen.generation.stages.quality import rate_user
+from permem_gen.generation.stages.scenes import Scene, set_scenes
+from permem_gen.generation.stages.shift import write_shift
+from permem_gen.generation.stages.skeleton import write_skeleton
+from permem_gen.generation.stages.timeline import write_timeline
 from permem_gen.llm.client import Client
-from permem_gen.plan import STAGES, Plan, Progress, Stage
-from permem_gen.quality.judging import rate_user
-from permem_gen.schema import Failure, Rating, Session
 
 _PLANNERS: dict[Stage, Callable[[Plan, Recipe, Client], Awaitable[Plan]]] = {
     "profile": write_profile,

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from permem_gen.config.generation import GenerateSettings
-from permem_gen.plan import Plan
-from permem_gen.schema import Domain, Persona
-from permem_gen.text.seeds import dice
+from permem_gen.benchmark.formats.run.plan import Plan
+from permem_gen.benchmark.schema import Domain, Persona
+from permem_gen.core.seeds import dice
+from permem_gen.generation.settings import GenerateSettings
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from permem_gen.config.models import Price
-from permem_gen.resources import in_litellm
+from permem_gen.core.resources import in_litellm
+from permem_gen.llm.settings import Price
 
 
 @dataclass(frozen=True)

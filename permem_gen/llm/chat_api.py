@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from permem_gen.config.models import ModelSettings
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.catalogue import look_up
 from permem_gen.llm.refusals import refusal
 from permem_gen.llm.secrets import Redactor
+from permem_gen.llm.settings import ModelSettings
 
 
 def request_body(request: Request, settings: ModelSettings) -> dict[str, Any]:

@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
-from permem_gen.config.models import Role
-from permem_gen.errors import CallFailed
+from permem_gen.core.errors import CallFailed
+from permem_gen.core.seeds import seed_of
 from permem_gen.llm.backend import Message, Request
 from permem_gen.llm.forms import F, json_schema
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Place
 from permem_gen.llm.model import Model
+from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.replies import read_form
-from permem_gen.schema import Turn
-from permem_gen.text.prompts import Prompts
-from permem_gen.text.seeds import seed_of
+from permem_gen.llm.settings import Role
 
 T = TypeVar("T")
 
@@ -73,7 +72,7 @@ class Client:
         prompt: str,
         values: Mapping[str, Any],
         *,
-        history: Sequence[Turn] = (),
+        history: Sequence[Message] = (),
         start: str = "",
         max_sentences: int | None = None,
     ) -> T:
@@ -94,8 +93,8 @@ class Client:
     def _place(self) -> Place:
         return Place(self.user, self.stage, self.step)
 
-    def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[Turn] = ()) -> Request:
-        return self._request_of(cast(list[Message], self.prompts.render(prompt, values, history)))
+    def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[Message] = ()) -> Request:
+        return self._request_of(self.prompts.render(prompt, values, history))
 
     def _request_of(self, messages: list[Message]) -> Request:
         seed = seed_of(self.seed, self.user, self.stage, self.step)

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from permem_gen.config.models import ModelSettings
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.chat_api import direct_body, read_answer
 from permem_gen.llm.secrets import Redactor, api_key
+from permem_gen.llm.settings import ModelSettings
 
 
 class DirectBackend:

@@ -10,8 +10,7 @@ from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from permem_gen.config.models import CallSettings
-from permem_gen.errors import CallFailed, PermemError, Unfinished
+from permem_gen.core.errors import CallFailed, PermemError, Unfinished
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.batch.waves import Waves
 from permem_gen.llm.journal import Place
@@ -19,6 +18,7 @@ from permem_gen.llm.ledger import Books, Sending, Sent
 from permem_gen.llm.model import Cast, Model
 from permem_gen.llm.replies import BadReply, visible_text
 from permem_gen.llm.retries import Tries
+from permem_gen.llm.settings import CallSettings
 
 T = TypeVar("T")
 

@@ -14,12 +14,12 @@ from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.litellm_core_utils.get_supported_openai_params import get_supported_openai_params
 from litellm.llms.custom_httpx.async_client_cleanup import close_litellm_async_clients
 
-from permem_gen.config.models import ModelSettings
-from permem_gen.errors import InputError
+from permem_gen.core.errors import InputError
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.chat_api import read_response, request_body
 from permem_gen.llm.refusals import refusal
 from permem_gen.llm.secrets import Redactor, api_key
+from permem_gen.llm.settings import ModelSettings
 
 litellm.suppress_debug_info = True
 litellm.disable_hf_tokenizer_download = True

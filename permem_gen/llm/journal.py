@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from permem_gen.errors import InputError, PermemError
+from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.backend import Reply
-from permem_gen.schema import Usage
+from permem_gen.llm.usage import Usage
 
 # The format version is the number of migrations applied. Append to this list; never edit it.
 _MIGRATIONS = {

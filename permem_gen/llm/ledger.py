@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from permem_gen.config.models import CallSettings
-from permem_gen.errors import InputError
+from permem_gen.core.errors import InputError
 from permem_gen.llm.backend import Reply
 from permem_gen.llm.journal import Journal, Place
 from permem_gen.llm.limiter import Limiter, Permit, Route
+from permem_gen.llm.settings import CallSettings
 from permem_gen.llm.spending import Spending
 
 Outcome = Literal["good", "unusable", "refused", "unanswered"]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-from permem_gen.config.models import CallSettings, ModelSettings, Price, Role
-from permem_gen.errors import InputError
+from permem_gen.core.errors import InputError
 from permem_gen.llm import local
 from permem_gen.llm.backend import Backend
 from permem_gen.llm.catalogue import look_up
 from permem_gen.llm.limiter import Route
 from permem_gen.llm.secrets import Redactor, load_dotenv
+from permem_gen.llm.settings import CallSettings, ModelSettings, Price, Role
 
 _MAX_TOKENS = 4096
 _MAX_TOKENS_WITH_REASONING = 16384

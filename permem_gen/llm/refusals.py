@@ -5,7 +5,7 @@ import math
 import re
 import time
 
-from permem_gen.errors import CallFailed, PermemError
+from permem_gen.core.errors import CallFailed, PermemError
 from permem_gen.llm.backend import Unavailable
 
 _FILTER = re.compile(r"content_?policy|content_filter|content management policy|safety system", re.IGNORECASE)

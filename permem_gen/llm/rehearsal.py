@@ -4,8 +4,8 @@ import json
 import random
 from typing import Any
 
-from permem_gen.config.models import Role
 from permem_gen.llm.backend import Reply, Request
+from permem_gen.llm.settings import Role
 
 # In tokens. The paper's sessions have about 800 to an exchange.
 _TURN = {"agent": 550, "user": 70}

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
-from permem_gen.config.models import CallSettings
 from permem_gen.llm.backend import Message, Request, Unavailable
 from permem_gen.llm.model import Model
 from permem_gen.llm.replies import BadReply
+from permem_gen.llm.settings import CallSettings
 
 # Bad replies are paid for, and those cut off at the token limit cost the most.
 _BAD_REPLIES = 6

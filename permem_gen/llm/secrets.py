@@ -8,9 +8,9 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from permem_gen.config.models import ModelSettings
-from permem_gen.errors import InputError
-from permem_gen.text.decoding import read_text
+from permem_gen.core.decoding import read_text
+from permem_gen.core.errors import InputError
+from permem_gen.llm.settings import ModelSettings
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN$|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _SECRET_SHAPES = re.compile(

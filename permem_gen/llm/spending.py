@@ -2,7 +2,7 @@
 
 import asyncio
 
-from permem_gen.errors import Unfinished
+from permem_gen.core.errors import Unfinished
 from permem_gen.llm.quiet import quiet
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from huggingface_hub import DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
+from permem_gen.benchmark.formats.release.manifest import Recipe, ReleaseManifest
 from permem_gen.release.provenance import NO_LICENSE
-from permem_gen.store.release_manifest import Recipe, ReleaseManifest
 
 _SPLITS = ("train", "validation", "test")
 _SIZES = {"n<1K": 10**3, "1K<n<10K": 10**4, "10K<n<100K": 10**5, "100K<n<1M": 10**6, "1M<n<10M": 10**7}

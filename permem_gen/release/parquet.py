@@ -5,16 +5,9 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from permem_gen.quality.audit import audit
-from permem_gen.release.card import card
-from permem_gen.release.provenance import Provenance
-from permem_gen.release.shards import write_shards
-from permem_gen.report.statistics import Spread, stats
-from permem_gen.schema import Variant
-from permem_gen.store.benchmark import Benchmark
-from permem_gen.store.files import write_text
-from permem_gen.store.ids import fingerprint
-from permem_gen.store.release_manifest import (
+from permem_gen.auditing.audit import audit
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.formats.release.manifest import (
     CARD,
     MANIFEST,
     RELEASE_FORMAT,
@@ -23,6 +16,13 @@ from permem_gen.store.release_manifest import (
     ReleaseManifest,
     Survey,
 )
+from permem_gen.benchmark.schema import Variant
+from permem_gen.benchmark.summary import Spread, stats
+from permem_gen.core.files import write_text
+from permem_gen.core.ids import fingerprint
+from permem_gen.release.card import card
+from permem_gen.release.provenance import Provenance
+from permem_gen.release.shards import write_shards
 
 CANARY = "BENCHMARK DATA: DO NOT TRAIN LANGUAGE MODELS ON IT. permem-gen canary 7c1f0b52-93ad-4e68-b0d4-5a6e2f81c937"
 """The same in every release, so that one search finds them all in a training corpus."""

@@ -3,12 +3,19 @@
 import re
 from typing import NamedTuple
 
-from permem_gen.errors import InputError
-from permem_gen.quality.summary import Quality
-from permem_gen.store.benchmark import Benchmark
-from permem_gen.store.files import read_record
-from permem_gen.store.release_manifest import MANIFEST, Origin, PassRate, Player, Recipe, read_release_manifest
-from permem_gen.store.run_folder import ModelEntry, RunFolder
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.formats.release.manifest import (
+    MANIFEST,
+    Origin,
+    PassRate,
+    Player,
+    Recipe,
+    read_release_manifest,
+)
+from permem_gen.benchmark.formats.run.folder import ModelEntry, RunFolder
+from permem_gen.core.errors import InputError
+from permem_gen.core.files import read_record
+from permem_gen.generation.quality_summary import Quality
 
 NO_LICENSE = "unknown"
 

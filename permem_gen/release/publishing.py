@@ -10,14 +10,14 @@ from typing import Literal
 from huggingface_hub import errors, get_token
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]  # exported lazily
 
-from permem_gen.errors import InputError, PermemError
-from permem_gen.release.formats import excluding_failed, export, require_valid
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.formats.release.manifest import CARD, MANIFEST, read_release_manifest
+from permem_gen.benchmark.loading import Source, load
+from permem_gen.core.errors import InputError, PermemError
+from permem_gen.core.hub import connect
+from permem_gen.core.records import Record
+from permem_gen.release.exporting import excluding_failed, export, require_valid
 from permem_gen.release.upload import Upload
-from permem_gen.schema import Record
-from permem_gen.store.benchmark import Benchmark
-from permem_gen.store.hub import connect
-from permem_gen.store.release_manifest import CARD, MANIFEST, read_release_manifest
-from permem_gen.store.sources import Source, load
 
 # What git allows, less what would read as a commit, the main branch or a path in an hf:// address.
 _TAG = re.compile(r"(?!(main|HEAD|[0-9a-f]{40})$|.*\.\.|.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")

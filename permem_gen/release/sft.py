@@ -9,21 +9,21 @@ from typing import IO, Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from permem_gen.bench.gates.prompted import opening
-from permem_gen.bench.memories.bank import Writer
-from permem_gen.bench.memories.membuilder import MemBuilder
-from permem_gen.bench.memories.memory_r1 import MemoryR1
-from permem_gen.bench.protocol import chats_of
-from permem_gen.config.scoring import ScoreSettings
-from permem_gen.config.training import TrainSettings
-from permem_gen.errors import InputError
-from permem_gen.learn.policy.scenes import Classroom
-from permem_gen.learn.splits import kin, splits_of
-from permem_gen.schema import Session, User
-from permem_gen.store.benchmark import Benchmark
-from permem_gen.store.files import append_rows, replacing
-from permem_gen.text.embeddings import DEFAULT_EMBEDDER, embedder
-from permem_gen.text.prompts import Prompts
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.schema import Session, User
+from permem_gen.benchmark.splits import kin, splits_of
+from permem_gen.core.embeddings import DEFAULT_EMBEDDER, embedder
+from permem_gen.core.errors import InputError
+from permem_gen.core.files import append_rows, replacing
+from permem_gen.llm.prompts import Prompts
+from permem_gen.scoring.gates.prompted import opening
+from permem_gen.scoring.memories.bank import Writer
+from permem_gen.scoring.memories.membuilder import MemBuilder
+from permem_gen.scoring.memories.memory_r1 import MemoryR1
+from permem_gen.scoring.protocol import chats_of
+from permem_gen.scoring.settings import ScoreSettings
+from permem_gen.training.policy.scenes import Classroom
+from permem_gen.training.settings import TrainSettings
 
 Row = dict[str, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from permem_gen.schema import User, Variant
-from permem_gen.store.release_manifest import Shard, checksum
-from permem_gen.store.release_tables import as_arrow, split_of
+from permem_gen.benchmark.formats.release.manifest import Shard, checksum
+from permem_gen.benchmark.formats.release.tables import as_arrow, split_of
+from permem_gen.benchmark.schema import User, Variant
 
 ROW_GROUP_BYTES = 2**20
 SHARD_BYTES = 256 * 2**20

@@ -8,10 +8,10 @@ from typing import Literal
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, DatasetInfo, HfApi, errors
 from huggingface_hub.hf_api import RepoFile
 
-from permem_gen.errors import InputError, PermemError
-from permem_gen.store.hub import FAILURES, TIMEOUT_SECONDS, cause_of, status_of
-from permem_gen.store.hub_release import download
-from permem_gen.store.release_manifest import CARD, MANIFEST, MOST_MANIFEST_BYTES, read_release_manifest
+from permem_gen.benchmark.formats.release.download import download
+from permem_gen.benchmark.formats.release.manifest import CARD, MANIFEST, MOST_MANIFEST_BYTES, read_release_manifest
+from permem_gen.core.errors import InputError, PermemError
+from permem_gen.core.hub import FAILURES, TIMEOUT_SECONDS, cause_of, status_of
 
 
 class Upload:

@@ -1,1 +1,1 @@
-"""What people read: statistics and tables."""
+"""The HTML report: what goes into the page, and the page itself."""

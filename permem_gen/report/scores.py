@@ -1,155 +1,71 @@
-"""Scores as tables."""
+"""A results folder as the page needs it, once it is known to be about this benchmark."""
 
-from collections.abc import Iterator
-from typing import NamedTuple, get_args
+import hashlib
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-from permem_gen.report.tables import table, usage_table
-from permem_gen.store.results import Cell, Component, Difference, Estimate, Loss, Results
-
-_PARTS = {
-    "all": "all",
-    "before_shift": "before shift",
-    "after_shift": "after shift",
-    "demoted_domain": "demoted domain",
-}
-_SHOWN_DIFFERENCES = 24
-# F1, FNR and FPR in the gating table of PerMem-Bench (arXiv 2605.25535): static, then dynamic.
-_PUBLISHED = {
-    "qwen3-14b": {
-        "greedy": (".660 / .457 / .117", ".657 / .444 / .178"),
-        "context": (".434 / .715 / .008", ".477 / .665 / .071"),
-        "structure": (".844 / .115 / .280", ".805 / .110 / .461"),
-    },
-    "gpt-5-mini": {
-        "greedy": (".733 / .301 / .259", ".715 / .287 / .378"),
-        "context": (".751 / .287 / .211", ".733 / .261 / .375"),
-        "structure": (".795 / .018 / .652", ".784 / .010 / .782"),
-    },
-}
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.fingerprint import fingerprint
+from permem_gen.benchmark.selection import scored_part
+from permem_gen.core.errors import InputError
+from permem_gen.report.overview import cost_table
+from permem_gen.report.paths import PathHider
+from permem_gen.scoring.results import ROW_FILES, Decision, FactHistory, Results, read_result_rows, read_results
+from permem_gen.scoring.results_text import provenance, score_tables
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    labels: int
-    """How many of the first columns are names rather than figures."""
+class Scores:
+    def __init__(self, folder: Path, benchmark: Benchmark) -> None:
+        results = read_results(folder)
+        _require_match(results, folder, benchmark)
+        parts = [part for parts in results.components.values() for part in parts]
+        names = [name for part in parts for name in (part.name, part.model) if name]
+        self._folder = folder
+        self._hide = PathHider([*names, *(value for value in results.settings.values() if isinstance(value, str))])
+        self._results = Results.model_validate(self._hide(results.model_dump()))
+
+    def summary(self) -> dict[str, Any]:
+        results = self._results
+        return {
+            "provenance": list(provenance(results)),
+            "tables": [table._asdict() for table in reversed(score_tables(results))],
+            "cost": cost_table("Cost of scoring, by stage", results.usage),
+            "retention": [score.model_dump(exclude={"total", "probe_accuracy"}) for score in results.retention],
+            "gates": [score for score in results.gates if score.part == "all"],
+        }
+
+    def by_user(self, user_ids: list[str]) -> dict[str, dict[str, Any]]:
+        """Each user's decisions for each gate, and their facts' histories in each cell."""
+        decisions: dict[str, dict[str, dict[int, bool]]] = {user: defaultdict(dict) for user in user_ids}
+        histories: dict[str, dict[str, list[Any]]] = {user: defaultdict(list) for user in user_ids}
+        short = cache(self._hide)
+        for decision in read_result_rows(self._folder, Decision):
+            if decision.user in decisions:
+                decisions[decision.user][short(decision.gate)][decision.session_id] = decision.store
+        for row in read_result_rows(self._folder, FactHistory):
+            if row.user in histories:
+                tokens = f", {row.token_budget} tokens" if row.token_budget else ""
+                cell = f"{short(row.memory)} behind {short(row.gate)}, budget {row.budget}{tokens}"
+                spans = [(span.state, span.first_session, span.last_session) for span in row.spans]
+                histories[row.user][cell].append((row.fact_id, spans))
+        return {
+            user: {"decisions": list(decisions[user].items()), "histories": list(histories[user].items())}
+            for user in user_ids
+        }
 
 
-def results_text(results: Results) -> str:
-    tables = score_tables(results, _SHOWN_DIFFERENCES)
-    cost = usage_table(results.usage) if results.usage else "Cost: none, as no language model was called."
-    texts = (f"{made.title}\n{table(made.header, made.rows, labels=made.labels)}" for made in tables)
-    return "\n\n".join(["\n".join(provenance(results)), cost, *texts])
-
-
-def score_tables(results: Results, most_differences: int | None = None) -> list[Table]:
-    """Those that have rows, the headline last."""
-    differences = _differences(results, most_differences)
-    tables = [_gates(results), _losses(results), _probes(results), differences, _retention(results)]
-    return [made for made in tables if made.rows]
-
-
-def provenance(results: Results) -> Iterator[str]:
-    settings = results.settings
-    yield f"{results.benchmark}, {results.users} user(s); permem-gen {results.permem_gen_version}."
-    for kind, components in results.components.items():
-        if components:
-            yield f"{kind.capitalize()}: {'; '.join(map(_component, components))}."
-    if results.retention:
-        yield " ".join(f"{name.capitalize()}: {settings[name]}." for name in ("granularity", "eviction", "embedder"))
-    for score in results.retention:
-        if score.total.readded_entries or score.total.ignored_deletes:
-            yield (
-                f"{score.memory} behind {score.gate} at {_budget(score)} re-added {score.total.readded_entries} "
-                f"entries and ignored {score.total.ignored_deletes} deletions, which gained it nothing."
-            )
-    yield from (f"In the data: {count:,} {what}." for what, count in results.anomalies.items())
-    yield from results.notes
-    yield from (f"No score: {gap.user}, {gap.what}: {gap.message}" for gap in results.failures[:10])
-
-
-def _gates(results: Results) -> Table:
-    published = _PUBLISHED.get(results.settings.get("compare_with_paper") or "")
-    columns = {"all": results.settings["variant"] == "dynamic", "before_shift": 0}
-    rows = []
-    for score in results.gates:
-        if score.part == "all" or not results.retention:
-            row = [_PARTS[score.part], score.gate, _timing(score.hindsight), f"{score.users}/{results.users}"]
-            row += [f"{score.stored:.0%}", _interval(score.f1), _value(score.fnr), _value(score.fpr)]
-            if published:
-                known = score.gate in published and score.part in columns
-                row.append(published[score.gate][columns[score.part]] if known else "-")
-            rows.append(row)
-    header = ["Sessions", "Gate", "Decides", "Users", "Stores", "F1 [95%]", "FNR", "FPR"]
-    return Table("Gates", header + ["Published F1 / FNR / FPR"] * bool(published), rows, 3)
-
-
-def _retention(results: Results) -> Table:
-    rows = [
-        [*_names(score), _timing(score.hindsight), f"{score.users}/{results.users}", _interval(score.retention)]
-        for score in results.retention
-    ]
-    title = f"Memory Retention Rate ({results.settings['protocol']} protocol, {results.settings['judge']} judge)"
-    return Table(title, ["Memory", "Gate", "Budget", "Decides", "Users", "Retention [95%]"], rows, 4)
-
-
-def _losses(results: Results) -> Table:
-    rows = []
-    for score in results.retention if results.settings["protocol"] == "exact" else []:
-        total = score.total
-        stale = f"{total.superseded_held / total.superseded:.0%}" if total.superseded else "-"
-        for index, (kind, required) in enumerate(sorted(total.required_by_type.items())):
-            shares = [f"{total.lost[kind].get(loss, 0) / required:.1%}" for loss in get_args(Loss)]
-            rows.append([*_names(score), kind, *shares, "" if index else stale])
-    reasons = [loss.replace("_", " ").capitalize() for loss in get_args(Loss)]
-    header = ["Memory", "Gate", "Budget", "Facts", *reasons, "Superseded, still held"]
-    return Table("Why facts were lost (share of the fact-sessions required)", header, rows, 4)
-
-
-def _probes(results: Results) -> Table:
-    rows = [[*_names(s), *map(_interval, s.probe_accuracy.values())] for s in results.retention if s.probe_accuracy]
-    return Table("Probe accuracy", ["Memory", "Gate", "Budget", "Own memory", "Shuffled", "Empty"], rows, 3)
-
-
-def _differences(results: Results, most: int | None) -> Table:
-    wanted = [d for d in results.differences if d.measure == ("retention" if results.retention else "f1")]
-    rows = [
-        [d.first, d.second, _measure(d), str(d.users), _interval(d.difference, "+")]
-        for d in wanted[:most]
-        if d.users > 1
-    ]
-    cut = f" (results.json has all {len(wanted)})" if len(wanted[:most]) < len(wanted) else ""
-    return Table(f"Paired differences{cut}", ["First", "Less second", "In", "Users", "Difference [95%]"], rows, 3)
-
-
-def _measure(difference: Difference) -> str:
-    return "F1" if difference.measure == "f1" else f"retention at {_budget(difference)}"
-
-
-def _names(cell: Cell) -> list[str]:
-    return [cell.memory, cell.gate, _budget(cell)]
-
-
-def _budget(cell: Cell | Difference) -> str:
-    return f"{cell.budget}, {cell.token_budget} tokens" if cell.token_budget else str(cell.budget)
-
-
-def _component(component: Component) -> str:
-    details = [component.model, component.library, *(f"without {feature}" for feature in component.disabled)]
-    return f"{component.name} ({', '.join(filter(None, details))})" if any(details) else component.name
-
-
-def _timing(hindsight: bool) -> str:
-    return "hindsight" if hindsight else "online"
-
-
-def _value(estimate: Estimate | None) -> str:
-    return f"{estimate.value:.3f}" if estimate else "-"
-
-
-def _interval(estimate: Estimate | None, sign: str = "") -> str:
-    if estimate is None:
-        return "-"
-    bounds = "" if estimate.low is None else f" [{estimate.low:{sign}.3f}, {estimate.high:{sign}.3f}]"
-    return f"{estimate.value:{sign}.3f}{bounds}"
+def _require_match(results: Results, folder: Path, benchmark: Benchmark) -> None:
+    """Names prove nothing, so this compares the digest of the sessions that were scored."""
+    scored = {row.user for row in read_result_rows(folder, Decision)} | {gap.user for gap in results.failures}
+    if len(scored) < results.users:
+        raise InputError(f"{folder / ROW_FILES[Decision]} is missing or cut short. Score the benchmark again.")
+    digest, settings = hashlib.sha256(), results.settings
+    for user_id in filter(scored.__contains__, benchmark.user_ids):
+        digest.update(fingerprint(scored_part(benchmark[user_id], settings["variant"], settings["sessions"])))
+    if not digest.hexdigest().startswith(settings["data"]):
+        raise InputError(
+            f"{folder} holds results for another benchmark: the sessions that it scored (of '{results.benchmark}') "
+            f"are not those of '{benchmark.name}'. Give the BENCH and --cutoffs that were scored, or score this one."
+        )

@@ -10,8 +10,7 @@ import openai
 from openai.types import Batch
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from permem_gen.config.models import CallSettings
-from permem_gen.errors import InputError, PermemError
+from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.backend import Unavailable
 from permem_gen.llm.batch.waves import TooLarge
 from permem_gen.llm.journal import Journal
@@ -19,6 +18,7 @@ from permem_gen.llm.model import Model
 from permem_gen.llm.refusals import refusal
 from permem_gen.llm.replies import json_lines
 from permem_gen.llm.secrets import Redactor, api_key
+from permem_gen.llm.settings import CallSettings
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from permem_gen.errors import InputError, Unfinished
+from permem_gen.core.errors import InputError, Unfinished
 from permem_gen.llm.model import Model
 from permem_gen.llm.replies import json_lines
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from permem_gen.errors import CallFailed, PermemError
+from permem_gen.core.errors import CallFailed, PermemError
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.chat_api import direct_body, read_answer
 from permem_gen.llm.journal import Journal

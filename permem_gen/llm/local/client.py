@@ -17,7 +17,7 @@ from concurrent.futures import Future, InvalidStateError
 from queue import SimpleQueue
 from typing import IO, Any
 
-from permem_gen.errors import InputError, PermemError, missing_extra, suggestion
+from permem_gen.core.errors import InputError, PermemError, missing_extra, suggestion
 from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.local import wire
 from permem_gen.llm.local.models import Model, resolve

@@ -10,7 +10,7 @@ import openvino
 import openvino_genai as genai
 from openvino_genai.py_openvino_genai import GenerationHandle
 
-from permem_gen.errors import InputError, PermemError
+from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.local import sentences
 from permem_gen.llm.local.facts import Facts

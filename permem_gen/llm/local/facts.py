@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from permem_gen.errors import InputError
+from permem_gen.core.errors import InputError
 
 _ARCHITECTURES = ("llama", "qwen2", "qwen3")
 _FILE_NAME = "facts.json"

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from permem_gen.config.models import EMBEDDED_MODEL
-from permem_gen.errors import InputError, suggestion
+from permem_gen.core.errors import InputError, suggestion
+from permem_gen.llm.settings import EMBEDDED_MODEL
 
 CONTEXT_TOKENS = 8192
 """OpenVINO's GGUF tokenizer silently cuts longer prompts."""

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import Progress
 
-from permem_gen.errors import InputError, PermemError
+from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.local.facts import Facts
 from permem_gen.llm.local.models import FileModel, HubModel, Model
 from permem_gen.llm.local.wire import cause

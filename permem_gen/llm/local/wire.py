@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from permem_gen.errors import CallFailed, InputError, PermemError
+from permem_gen.core.errors import CallFailed, InputError, PermemError
 from permem_gen.llm.backend import Reply, Request
 
 

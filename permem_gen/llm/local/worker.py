@@ -7,7 +7,7 @@ import time
 from queue import SimpleQueue
 from typing import IO, Any
 
-from permem_gen.errors import PermemError
+from permem_gen.core.errors import PermemError
 from permem_gen.llm.local import wire
 
 

@@ -1,5 +1,0 @@
-"""A judge that needs no key and no torch: a logistic model over how an entry's words and values match a fact's."""
-
-from permem_gen.bench.judges.local.judge import LocalJudge
-
-__all__ = ["LocalJudge"]

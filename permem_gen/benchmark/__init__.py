@@ -1,0 +1,1 @@
+"""What a benchmark is: its schema, the formats that it is stored in, its splits and its fingerprint."""

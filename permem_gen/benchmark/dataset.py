@@ -1,0 +1,79 @@
+"""A benchmark on disk, read one user at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from permem_gen.benchmark.schema import User, Variant
+from permem_gen.core.errors import InputError, Unfinished, suggestion
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Table = Literal["users", "sessions", "memories"]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Iterate it for its users, or index it by a user's id. Only the user in hand is held in memory."""
+
+    name: str
+    user_ids: list[str]
+    language: str | None
+    """None where the source does not say."""
+    _read: Callable[[str], User] = field(repr=False)
+    missing_users: int = 0
+    """Users that were asked for and have no sessions yet."""
+    failed_sessions: dict[str, list[int]] = field(default_factory=dict)
+    """By user, the ids of sessions that could not be written."""
+    _planned_sessions: dict[str, int] = field(default_factory=dict, repr=False)
+    _anomalies: dict[str, Counter[str]] = field(default_factory=dict, repr=False)
+    _failed_are_excluded: bool = field(default=False, repr=False)
+    _kind: Literal["run", "release", "sample", "paper_layout", "locomo"] = field(default="paper_layout", repr=False)
+    _folder: Path | None = field(default=None, repr=False)
+    """That of a run or a release, whose manifest says how it was made."""
+
+    def __iter__(self) -> Iterator[User]:
+        return map(self._read, self.user_ids)
+
+    def __len__(self) -> int:
+        return len(self.user_ids)
+
+    def __getitem__(self, user_id: str) -> User:
+        if user_id not in self.user_ids:
+            raise InputError(f"{self.name} has no user '{user_id}'. {suggestion(str(user_id), self.user_ids[:50])}")
+        return self._read(user_id)
+
+    def frame(self, table: Table, *, variant: Variant = "dynamic") -> "pl.DataFrame":
+        """All `users`, `sessions` or reference `memories`, with a release's columns. `static` stops at the shift."""
+        import polars as pl
+
+        from permem_gen.benchmark.formats.release.tables import SCHEMAS, as_arrow
+
+        for typed, known in ((table, get_args(Table)), (variant, get_args(Variant))):
+            if typed not in known:
+                raise InputError(f"There is no table or variant '{typed}'. {suggestion(str(typed), known)}")
+        parts = (as_arrow(user.before_shift() if variant == "static" else user, table) for user in self)
+        return pl.concat(map(pl.DataFrame, [SCHEMAS[table].empty_table(), *parts]), rechunk=True)
+
+    @property
+    def anomalies(self) -> dict[str, int]:
+        """What was odd in the users read so far, and was put up with."""
+        return dict(sorted(sum(self._anomalies.values(), Counter()).items()))
+
+    @property
+    def unfinished(self) -> str:
+        """What is still missing, in words. Empty if nothing is."""
+        failed = 0 if self._failed_are_excluded else sum(map(len, self.failed_sessions.values()))
+        gaps = [f"{self.missing_users} user(s) have no sessions yet"] * bool(self.missing_users)
+        return " and ".join(gaps + [f"{failed} session(s) failed"] * bool(failed))
+
+
+def require_sessions(benchmark: Benchmark) -> None:
+    if not benchmark.user_ids:
+        raise Unfinished(
+            f"{benchmark.name} has no dialogues yet. Run `permem-gen generate` on it again, without --until; "
+            "`permem-gen show` prints its plans."
+        )

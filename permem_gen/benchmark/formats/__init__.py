@@ -1,0 +1,1 @@
+"""The formats of a benchmark on disk, one module or package each."""

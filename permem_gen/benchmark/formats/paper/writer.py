@@ -1,0 +1,27 @@
+"""Writes a benchmark in the layout of PerMem-Bench's own release."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+
+from permem_gen.benchmark.dataset import Benchmark
+
+
+def write_permembench(benchmark: Benchmark, folder: Path) -> None:
+    cutoffs = []
+    for user in benchmark:
+        (folder / user.id).mkdir()
+        for session in user.sessions:
+            fields = {"uuid": user.id} | session.model_dump(mode="json", exclude={"date", "ungrounded"})
+            text = json.dumps(fields, ensure_ascii=False, indent=1) + "\n"
+            (folder / user.id / f"session_{session.session_id:04}.json").write_bytes(text.encode())
+        if user.shift:
+            cutoffs.append((user.id, user.shift.first_session - 1))
+    excluded = [(user, session_id) for user, ids in benchmark.failed_sessions.items() for session_id in ids]
+    for name, rows, column in (
+        ("static_cutoffs", cutoffs, "last_static_session"),
+        ("excluded", excluded, "session_id"),
+    ):
+        if rows:
+            pl.DataFrame(rows, schema=["uuid", column], orient="row").write_csv(folder / f"{name}.csv")

@@ -1,0 +1,1 @@
+"""A release: Parquet tables and a manifest, in a folder or on the Hub."""

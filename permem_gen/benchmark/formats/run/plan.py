@@ -1,0 +1,146 @@
+"""The plan of one user's history: all that is decided before a dialogue is written."""
+
+import datetime
+from itertools import pairwise
+from typing import Literal, Self, get_args
+
+from pydantic import model_validator
+
+from permem_gen.benchmark.schema import DomainUse, EventRef, Fact, Frequency, Persona, Session, Shift, User
+from permem_gen.core.records import Failure, Record
+
+Stage = Literal["profile", "skeleton", "timeline", "shift", "dialogues", "quality"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+
+
+class Track(Record):
+    """A domain's part in one phase, before the shift or after it."""
+
+    domain: str
+    frequency: Frequency
+    long_horizon: bool
+    reason: str
+
+
+class Point(Record):
+    """Something the user will bring up: a reference memory, or a passing detail of a transient event."""
+
+    text: str
+    fact: Fact | None = None
+    said: str = ""
+    """The point in the first person, for starting the user's turn. Only small models need it."""
+
+
+class Event(Record):
+    """What one session is about."""
+
+    ref: EventRef
+    project_title: str = ""
+    title: str
+    description: str
+    points: list[Point]
+    window: tuple[int, int]
+    """The first and last month in which it may take place."""
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [point.fact for point in self.points if point.fact]
+
+
+class Slot(Record):
+    """An event's place on the timeline."""
+
+    event: EventRef
+    month: int
+    date: datetime.date
+    anchor_life_event: str | None = None
+    links: list[EventRef] = []
+
+
+class Phase(Record):
+    """The months before the shift, or those after it. Its timeline is empty until it is scheduled."""
+
+    first_month: int
+    last_month: int
+    tracks: list[Track]
+    events: list[Event]
+    timeline: list[Slot] = []
+    repaired_events: int = 0
+    """Events that the model scheduled out of order, and that code moved."""
+    dropped_facts: int = 0
+    """Facts that the model wrote twice, and that code left out."""
+
+    @model_validator(mode="after")
+    def _timeline_is_whole(self) -> Self:
+        if not self.timeline:
+            return self
+        domains = {event.ref.domain for event in self.events} | {slot.event.domain for slot in self.timeline}
+        for domain in domains:
+            planned = [event.ref for event in self.events if event.ref.domain == domain]
+            scheduled = [slot.event for slot in self.timeline if slot.event.domain == domain]
+            if planned != scheduled or len(set(planned)) != len(planned):
+                raise ValueError(f"the timeline must hold every event of {domain} once, in order")
+        if any(a.date > b.date or a.month > b.month for a, b in pairwise(self.timeline)):
+            raise ValueError("the timeline must not go back in time")
+        if not self.first_month <= self.timeline[0].month <= self.timeline[-1].month <= self.last_month:
+            raise ValueError("the timeline must stay within its phase")
+        return self
+
+
+class Plan(Record):
+    persona: Persona
+    start: datetime.date
+    """The first day of month 1."""
+    profile: list[DomainUse] = []
+    voice: str = ""
+    phases: list[Phase] = []
+    shift: Shift | None = None
+
+    @property
+    def eligible(self) -> bool:
+        """Whether the profile has both a long-horizon and a transient domain."""
+        return {entry.memory_required for entry in self.profile if entry.accepted} == {True, False}
+
+    @property
+    def events(self) -> list[Event]:
+        return [event for phase in self.phases for event in phase.events]
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [fact for event in self.events for fact in event.facts]
+
+    def schedule(self) -> list[tuple[Slot, Event]]:
+        """Every scheduled event in order. Session ids count through this list from 1."""
+        events = {event.ref: event for event in self.events}
+        return [(slot, events[slot.event]) for phase in self.phases for slot in phase.timeline]
+
+    def as_user(self, sessions: list[Session]) -> User:
+        persona = self.persona
+        return User(id=persona.id, persona=persona.text, profile=self.profile, shift=self.shift, sessions=sessions)
+
+    def first_day(self, month: int) -> datetime.date:
+        years, index = divmod(self.start.month - 1 + month - 1, 12)
+        return datetime.date(self.start.year + years, index + 1, 1)
+
+    def month_name(self, month: int) -> str:
+        """As in "March 2024", whatever the machine's locale."""
+        day = self.first_day(month)
+        return f"{_MONTHS[day.month - 1]} {day.year}"
+
+
+class Progress(Record):
+    """How far one user's generation has come."""
+
+    plan: Plan
+    stage: Stage | None = None
+    """The last stage that is complete."""
+    failures: list[Failure] = []
+
+    def reached(self, stage: Stage) -> bool:
+        return self.stage is not None and STAGES.index(self.stage) >= STAGES.index(stage)
+
+    @property
+    def passed_over(self) -> bool:
+        return self.reached("profile") and not self.plan.eligible

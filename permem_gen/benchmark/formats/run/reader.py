@@ -1,0 +1,35 @@
+"""Opens a run folder as a benchmark."""
+
+from pathlib import Path
+
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.formats.run.folder import RunFolder
+from permem_gen.benchmark.schema import User
+
+
+def open_run(path: Path) -> Benchmark:
+    folder = RunFolder(path)
+    config = folder.read_manifest().config
+    planned, failed = {}, {}
+    for progress in folder.all_progress():
+        if folder.has_sessions(user := progress.plan.persona.id):
+            planned[user] = len(progress.plan.schedule())
+            if ids := [f.session_id for f in progress.failures if f.stage == "dialogues" and f.session_id]:
+                failed[user] = ids
+
+    def read(user: str) -> User:
+        progress = folder.progress(user)
+        assert progress is not None
+        return progress.plan.as_user(folder.sessions(user))
+
+    return Benchmark(
+        name=path.resolve().name,
+        user_ids=list(planned),
+        language=config["language"],
+        _read=read,
+        missing_users=max(0, config["users"] - len(planned)),
+        failed_sessions=failed,
+        _planned_sessions=planned,
+        _kind="run",
+        _folder=path,
+    )

@@ -1,1 +1,0 @@
-"""Settings. Flags override a config file, which overrides a preset."""

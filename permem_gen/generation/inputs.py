@@ -1,0 +1,90 @@
+"""What `generate` was asked for, read and checked before any money is spent."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from permem_gen.benchmark.formats.run.folder import RunFolder
+from permem_gen.benchmark.formats.run.plan import STAGES, Stage
+from permem_gen.core.decoding import typed_path
+from permem_gen.core.errors import InputError, suggestion
+from permem_gen.generation.domains import read_domains
+from permem_gen.generation.recipe import Recipe
+from permem_gen.generation.settings import ROLES, GenerateSettings, generate_settings
+from permem_gen.llm.prompts import Prompts
+from permem_gen.personas.sources import PersonaPool, open_personas
+
+
+@dataclass(frozen=True)
+class Order:
+    recipe: Recipe
+    pool: PersonaPool
+    prompts: Prompts
+    until: Stage
+    earlier: list[Path]
+    """The journals of runs whose replies may be reused."""
+    warnings: list[str]
+
+
+def read_order(
+    config: str | os.PathLike[str] | None, until: Stage, reuse: str | os.PathLike[str] | None, flags: dict[str, Any]
+) -> Order:
+    if until not in STAGES:
+        raise InputError(f"There is no stage '{until}'. {suggestion(str(until), STAGES)}")
+    old = RunFolder(typed_path(reuse)) if reuse else None
+    settings = _with_redos(generate_settings(typed_path(config) if config else None, flags), old)
+    recipe = Recipe(settings, read_domains(settings.domains))
+    pool = open_personas(settings.personas, seed=settings.seed, min_age=settings.min_age)
+    _refuse_the_impossible(recipe, pool)
+    shared = {"language": settings.language, "started_turns": settings.aids.started_turns}
+    prompts = Prompts(STAGES, settings.prompts, shared, small=settings.aids.small_prompts)
+    return Order(recipe, pool, prompts, until, [old.journal_file] if old else [], _warnings(settings))
+
+
+def _with_redos(settings: GenerateSettings, old: RunFolder | None) -> GenerateSettings:
+    """Sessions that were redone for the old run stay redone."""
+    if old is None:
+        if settings.redo:
+            raise InputError("--redo makes a new version of a run, so give that run with --from.")
+        return settings
+    inherited = old.read_manifest().config["redo"]
+    if not old.journal_file.exists():
+        raise InputError(f"{old.path} has no journal, so none of its replies can be reused. Leave out --from.")
+    for name in settings.redo:
+        user, _, session = name.rpartition(":")
+        progress = old.progress(user) if user in old.user_ids() else None
+        if not progress or session not in map(str, range(1, len(progress.plan.schedule()) + 1)):
+            raise InputError(
+                f"{old.path} has no session '{name}'. Write USER:SESSION, as `permem-gen show` lists them."
+            )
+    return settings.model_copy(update={"redo": sorted(inherited + settings.redo)})
+
+
+def _refuse_the_impossible(recipe: Recipe, pool: PersonaPool) -> None:
+    settings = recipe.settings
+    if pool.size < settings.users:
+        minors = f" ({pool.minors} under {settings.min_age} left out)" if pool.minors else ""
+        raise InputError(
+            f"{settings.users} users were asked for, but {pool.label} has only {pool.size} personas{minors}. "
+            "Lower --users, or give --personas more."
+        )
+    needed, third = (3, ", and one to appear at the shift") if settings.variant == "dynamic" else (2, "")
+    if len(recipe.domains) < needed:
+        raise InputError(
+            f"A {settings.variant} benchmark needs at least {needed} domains (a long-horizon one, a transient "
+            f"one{third}), and there are only {len(recipe.domains)}. Give --domains more."
+        )
+
+
+def _warnings(settings: GenerateSettings) -> list[str]:
+    warnings = []
+    embedded = any(own.embedded for role in ROLES for own in settings.cast(role))
+    if embedded and settings.preset != "demo":
+        warnings.append(
+            f"The {settings.preset} preset is made for large models, and would take days on the embedded one. "
+            "Name a model with --model, or use --preset demo."
+        )
+    if settings.aids.small_prompts and settings.language.lower() not in ("english", "en"):
+        warnings.append(f"The built-in examples are in English, so a small model may not keep to {settings.language}.")
+    return warnings

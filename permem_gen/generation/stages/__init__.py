@@ -1,0 +1,1 @@
+"""The stages that take a persona to a finished history."""

@@ -1,0 +1,43 @@
+"""Keeps one user's facts distinct."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from permem_gen.benchmark.formats.run.plan import Point
+from permem_gen.benchmark.schema import Fact, FactType
+from permem_gen.core.words import says_the_same, words
+
+
+def current(facts: list[Fact]) -> list[Fact]:
+    """Those that none of the others supersedes."""
+    superseded = {fact.supersedes for fact in facts}
+    return [fact for fact in facts if fact.id not in superseded]
+
+
+@dataclass
+class FactBook:
+    """One user's facts so far. It numbers new ones, and admits none twice."""
+
+    facts: list[Fact]
+    dropped: int = field(default=0, init=False)
+
+    def add(self, draft: Any, kind: FactType, replaces: Fact | None = None) -> Point | None:
+        question = replaces.probing_question if replaces else draft.probing_question
+        others = [fact for fact in self.facts if fact != replaces]
+        repeats = any(says_the_same(draft.fact, f.fact) or words(question) == words(f.probing_question) for f in others)
+        unchanged = replaces and (
+            words(draft.answer) == words(replaces.answer) or words(draft.fact) == words(replaces.fact)
+        )
+        if repeats or unchanged:
+            self.dropped += 1
+            return None
+        fact = Fact(
+            id=f"f{len(self.facts) + 1}",
+            type=kind,
+            fact=draft.fact,
+            probing_question=question,
+            answer=draft.answer,
+            supersedes=replaces.id if replaces else None,
+        )
+        self.facts.append(fact)
+        return Point(text=fact.fact, fact=fact, said=getattr(draft, "said", ""))

@@ -1,0 +1,90 @@
+"""Where a job's users are run, and the one way to open a journal and a gateway for it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from permem_gen.core.decoding import typed_path
+from permem_gen.core.errors import InputError
+from permem_gen.llm.batch.files import FileCarrier
+from permem_gen.llm.batch.waves import Carrier, Waves
+from permem_gen.llm.client import Client
+from permem_gen.llm.gateway import Gateway
+from permem_gen.llm.journal import Journal
+from permem_gen.llm.ledger import Ledger, Meter
+from permem_gen.llm.model import Cast
+from permem_gen.llm.prompts import Prompts
+from permem_gen.llm.settings import CallSettings
+
+T = TypeVar("T")
+
+
+class Engine(Protocol):
+    @property
+    def meter(self) -> Meter: ...
+
+    async def run(self, user: str, rank: int, work: Callable[[Client], Awaitable[T]]) -> T:
+        """Do one user's work. `rank` is their place in the queue."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What any engine needs to make a client."""
+
+    settings: CallSettings
+    cast: Cast
+    prompts: Prompts
+    seed: int
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    gateway: Gateway
+    meter: Meter
+    prompts: Prompts
+    seed: int
+
+    def client(self, user: str, rank: int = 0) -> Client:
+        return Client(self.gateway, self.prompts, self.seed, user, "judge", rank=rank)
+
+    async def run(self, user: str, rank: int, work: Callable[[Client], Awaitable[T]]) -> T:
+        return await work(self.client(user, rank))
+
+
+@asynccontextmanager
+async def open_engine(journal: Journal, setup: Setup) -> AsyncIterator[Engine]:
+    """It closes the journal when it ends."""
+    settings = setup.settings
+    if settings.engine == "local":
+        async with open_locally(journal, setup) as engine:
+            yield engine
+        return
+    from permem_gen.jobs.ray_engine.driver import ray_engine
+
+    with closing(journal):
+        if settings.in_waves:
+            raise InputError("A job in waves does next to no work itself, so leave out --engine ray.")
+        async with ray_engine(Ledger(journal, settings), settings, setup.prompts, setup.seed) as spread:
+            yield spread
+
+
+@asynccontextmanager
+async def open_locally(journal: Journal, setup: Setup) -> AsyncIterator[LocalEngine]:
+    settings, cast = setup.settings, setup.cast
+    async with AsyncExitStack() as stack:
+        stack.callback(journal.close)
+        stack.push_async_callback(cast.close)
+        waves = Waves(journal, _carrier(journal, setup), cast.redactor) if settings.in_waves else None
+        if waves:
+            stack.push_async_callback(waves.close)
+        ledger = Ledger(journal, settings)
+        yield LocalEngine(Gateway(ledger, settings, cast, waves), ledger.meter, setup.prompts, setup.seed)
+
+
+def _carrier(journal: Journal, setup: Setup) -> Carrier:
+    if setup.settings.batch_files:
+        return FileCarrier(typed_path(setup.settings.batch_files))
+    from permem_gen.llm.batch.api import ApiCarrier
+
+    return ApiCarrier(journal, setup.settings, setup.cast.redactor)

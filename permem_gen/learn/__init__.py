@@ -1,1 +1,0 @@
-"""Memory systems that are learned from a benchmark. Only the modules that need torch import it."""

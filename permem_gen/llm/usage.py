@@ -1,0 +1,36 @@
+"""What a job has asked of its models, and what that cost."""
+
+from collections.abc import Sequence
+
+from permem_gen.core.display import dollars, table
+from permem_gen.core.records import Record
+
+
+class Usage(Record):
+    """What one model was asked in one stage, over every attempt at a job."""
+
+    stage: str
+    model: str
+    calls: int
+    good_replies: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None
+    """In US dollars, or None where the price is unknown."""
+    unanswered_cost: float
+    """The most that calls cut off by a kill or a timeout can have cost on top."""
+    seconds: float
+    """The calls' durations, added up."""
+
+
+def usage_table(usage: Sequence[Usage]) -> str:
+    counts = [(u.calls, u.calls - u.good_replies, u.input_tokens, u.cached_tokens, u.output_tokens) for u in usage]
+    rows = [[u.stage, u.model, *(f"{n:,}" for n in row), dollars(u.cost)] for u, row in zip(usage, counts, strict=True)]
+    costs = [u.cost for u in usage if u.cost is not None]
+    total = dollars(sum(costs) if len(costs) == len(usage) else None)
+    rows.append(["total", "", *(f"{sum(column):,}" for column in zip(*counts, strict=True)), total])
+    text = table(["Stage", "Model", "Calls", "Failed", "Tokens in", "Cached", "Tokens out", "Cost"], rows, labels=2)
+    if unanswered := sum(u.unanswered_cost for u in usage):
+        text += f"\nCalls that were cut off or are in flight may cost up to {dollars(unanswered)} more."
+    return text

@@ -1,1 +1,0 @@
-"""Judges of a benchmark's quality, and their agreement."""

@@ -1,0 +1,177 @@
+"""The meta-evaluation of any benchmark: models and people rate the same items, and are compared."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from permem_gen.benchmark.dataset import Benchmark, require_sessions
+from permem_gen.benchmark.formats.run.folder import RunFolder
+from permem_gen.benchmark.loading import load
+from permem_gen.core.errors import InputError
+from permem_gen.core.files import JOURNAL, append_rows, replacing, write_record
+from permem_gen.core.records import Failure, Record
+from permem_gen.generation.quality_summary import ONE_MODEL, self_assessment
+from permem_gen.generation.stages.quality import recorded
+from permem_gen.jobs.folder import calling, output_folder, set_aside
+from permem_gen.jobs.loop import run_to_end
+from permem_gen.llm.client import Client, together
+from permem_gen.llm.journal import read_usage
+from permem_gen.llm.model import Cast
+from permem_gen.llm.prompts import Prompts
+from permem_gen.llm.usage import Usage
+from permem_gen.rating.comparison import TaskResult, compare
+from permem_gen.rating.sheet_files import read_sheets, write_sheet
+from permem_gen.rating.sheets import Subject, choices, draw_sample, draw_subjects, item_id, session_of, subjects_of
+from permem_gen.rating.votes import Rater, Vote, ask, vote_of
+from permem_gen.scoring.settings import ScoreSettings, names_a_judge, score_settings
+
+_RATINGS, _RESULT = "ratings.jsonl", "quality.json"
+
+
+class MetaEvaluation(Record):
+    tasks: list[TaskResult]
+    caveats: list[str]
+    failures: dict[str, list[Failure]]
+    """By user, the model calls that gave no rating. They count in no figure."""
+    usage: list[Usage]
+
+
+def save_sheet(source: str, path: Path, *, size: int, config: Path | None, **flags: Any) -> int:
+    """Returns the number of items."""
+    settings = score_settings(config, flags)
+    items = draw_sample(_opened(source, settings), seed=settings.seed, size=size)
+    write_sheet(path, items)
+    return len(items)
+
+
+def meta_evaluate(
+    source: str,
+    *,
+    out: Path | None,
+    sheets: Sequence[Path],
+    judge_models: Sequence[str],
+    size: int,
+    config: Path | None,
+    **flags: Any,
+) -> MetaEvaluation:
+    """With sheets, or without `out`, a model is called only if one is named."""
+    # A judge inherits the endpoint only from a top-level model of its own provider, so it is given to each.
+    endpoint = {"api_base": flags["api_base"]} if flags.get("api_base") else {}
+    panel = {"roles": {"judges": [{"model": name, **endpoint} for name in judge_models]}} if judge_models else {}
+    settings = score_settings(config, flags | panel)
+    judging = names_a_judge(settings) or (out is not None and not sheets)
+    if judging and out is None:
+        raise InputError("Rating by models needs --out DIR, where their replies are kept so that it can resume.")
+    benchmark = _opened(source, settings)
+    subjects, labels = _catalogue(benchmark)
+    at_generation, authors = _from_generation(benchmark)
+    failures: dict[str, list[Failure]] = {}
+    with output_folder(out) if out else nullcontext() as folder:
+        earlier = [folder / _RATINGS] if folder and not judging and (folder / _RATINGS).exists() else []
+        votes = read_sheets([*sheets, *earlier], subjects)
+        if folder and judging:
+            wanted = {*draw_subjects(benchmark, settings.seed, size), *(vote.subject for vote in votes)}
+            fresh, failures = _judged(benchmark, wanted, settings, folder)
+            _save(fresh, subjects, folder)
+            votes += fresh
+        votes += at_generation
+        if not votes and not failures:
+            raise InputError(
+                f"{benchmark.name} has no ratings yet. Give --model NAME --out DIR, or draw a sheet with "
+                "--sheet FILE.csv and give it back with --ratings."
+            )
+        result = MetaEvaluation(
+            tasks=compare(votes, labels),
+            caveats=_caveats(votes, authors, benchmark),
+            failures=failures,
+            usage=read_usage(folder / JOURNAL) if folder and judging else [],
+        )
+        if folder:
+            set_aside(folder, [_RESULT])
+            write_record(folder / _RESULT, result)
+    return result
+
+
+def _opened(source: str, settings: ScoreSettings) -> Benchmark:
+    benchmark = load(source, cutoffs=settings.cutoffs)
+    require_sessions(benchmark)
+    return benchmark
+
+
+def _catalogue(benchmark: Benchmark) -> tuple[dict[str, Subject], dict[Subject, bool]]:
+    """All that can be rated, by item id, and the benchmark's own labels."""
+    subjects, labels = {}, {}
+    for user in benchmark:
+        for subject in subjects_of(user):
+            subjects[item_id(subject, user)] = subject
+            if subject.task == "label" and (label := session_of(subject, user).memory_required) is not None:
+                labels[subject] = label
+    return subjects, labels
+
+
+def _from_generation(benchmark: Benchmark) -> tuple[list[Vote], list[str]]:
+    """The ratings that a run folder holds, and the models that wrote its data."""
+    if benchmark._kind != "run" or benchmark._folder is None:
+        return [], []
+    run = RunFolder(benchmark._folder)
+    votes = [vote_of(rating) for user in benchmark.user_ids for rating in run.ratings(user)]
+    authors = [entry.model for role, own in run.read_manifest().models.items() if role != "judge" for entry in own]
+    return [vote._replace(rater=Rater("model", f"generation's {vote.rater.name}")) for vote in votes], authors
+
+
+def _judged(
+    benchmark: Benchmark, wanted: set[Subject], settings: ScoreSettings, folder: Path
+) -> tuple[list[Vote], dict[str, list[Failure]]]:
+    cast, small = Cast(settings, ["judge"]), all(own.embedded for own in settings.cast("judge"))
+    prompts = Prompts(
+        ["quality", "audit"], settings.prompts, {"language": benchmark.language or "English"}, small=small
+    )
+    votes: list[Vote] = []
+    failures: dict[str, list[Failure]] = {}
+
+    async def rate(user_id: str, client: Client) -> None:
+        user = benchmark[user_id]
+        own = [(subject, judge) for subject in subjects_of(user) if subject in wanted for judge in client.panel()]
+        for result in await together(recorded(ask(judge, s, user), "quality", s.session_id) for s, judge in own):
+            if isinstance(result, Failure):
+                failures.setdefault(user_id, []).append(result)
+            else:
+                votes.append(result)
+
+    async def run() -> None:
+        total = len(wanted) * len(cast["judge"])
+        async with calling(
+            folder, settings, cast, prompts, lambda _: (f"{len(votes)} of {total} ratings", total - len(votes))
+        ) as client_for:
+            for user_id in sorted({subject.user for subject in wanted}):
+                await rate(user_id, client_for(user_id).in_stage("quality"))
+
+    run_to_end(run())
+    return votes, failures
+
+
+def _save(votes: Sequence[Vote], subjects: Mapping[str, Subject], folder: Path) -> None:
+    """As a sheet's rows, so that `--ratings` takes them too."""
+    ids = {subject: name for name, subject in subjects.items()}
+    rows = [
+        {"item": ids[subject], "rater": rater.name, "rater_kind": rater.kind}
+        | {"answer": choices(subject.task)[not yes], "comment": comment, **subject._asdict()}
+        for subject, rater, yes, comment in votes
+    ]
+    set_aside(folder, [_RATINGS])
+    if rows:
+        with replacing(folder / _RATINGS) as file:
+            append_rows(file, rows)
+
+
+def _caveats(votes: Sequence[Vote], authors: Sequence[str], benchmark: Benchmark) -> list[str]:
+    raters = sorted({vote.rater for vote in votes})
+    models = [
+        rater.name.partition(" (")[2].removesuffix(")") or rater.name for rater in raters if rater.kind == "model"
+    ]
+    caveats = self_assessment(models, authors)
+    if len(models) == len(raters):
+        caveats += [ONE_MODEL] * (len(models) > len(set(models)) == 1)
+        caveats.append("No person rated these items. `--sheet FILE.csv` draws them for one.")
+    return caveats + [f"The benchmark is partial: {benchmark.unfinished}."] * bool(benchmark.unfinished)

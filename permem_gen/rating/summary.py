@@ -1,0 +1,34 @@
+"""Ratings and their agreement as plain text."""
+
+from collections.abc import Sequence
+
+from permem_gen.core.display import table
+from permem_gen.core.statistics import Estimate
+from permem_gen.rating.comparison import TaskResult
+
+_LEGEND = "In brackets: 95% intervals, by bootstrap over items. They are too narrow where few items differ."
+
+
+def agreement_text(tasks: Sequence[TaskResult]) -> str:
+    tables = [text for task in tasks for text in _tables(task)]
+    return "\n\n".join([*tables, _LEGEND] if tables else [])
+
+
+def _tables(result: TaskResult) -> list[str]:
+    title, several = result.task.capitalize(), len(result.raters) > 1
+    rates = [[f"{own.rater_kind}: {own.rater}", own.items, _shown(own.pass_rate, ".1%")] for own in result.raters]
+    rates += [["all raters", result.items, _shown(result.pass_rate, ".1%")]] * several
+    pairs = [
+        [" / ".join(pair.raters), pair.items, _shown(pair.same_answer, ".1%"), _shown(pair.ac1, ".3f")]
+        for pair in result.pairs
+    ]
+    pairs += [["all raters", result.items, "", _shown(result.ac1, ".3f")]] * (len(result.raters) > 2)
+    tables = [table([f"{title} ratings", "Items", "Stored" if result.task == "label" else "Passed"], rates)]
+    return tables + [table([f"{title} agreement", "Items", "Same answer", "Gwet's AC1"], pairs)] * bool(pairs)
+
+
+def _shown(estimate: Estimate | None, form: str) -> str:
+    if estimate is None:
+        return "-"
+    interval = "" if estimate.low is None else f" [{estimate.low:{form}}, {estimate.high:{form}}]"
+    return f"{estimate.value:{form}}{interval}"

@@ -1,0 +1,39 @@
+"""Writes a benchmark's report."""
+
+from pathlib import Path
+
+from permem_gen.benchmark.dataset import Benchmark, require_sessions
+from permem_gen.benchmark.formats.release.manifest import MANIFEST, read_release_manifest
+from permem_gen.benchmark.loading import Source, load
+from permem_gen.core.decoding import PathLike, typed_path
+from permem_gen.core.errors import InputError
+from permem_gen.core.files import write_text
+from permem_gen.generation.quality_summary import ItemQuality, Quality
+from permem_gen.generation.status import status
+from permem_gen.llm.usage import Usage
+from permem_gen.report.contents import page
+
+
+def write_report(
+    bench: Source, out: PathLike, *, results: PathLike | None = None, cutoffs: PathLike | None = None
+) -> Path:
+    """Write one HTML file that needs no server and no network. `results` is the `out` of `gate` or `evaluate`."""
+    path = typed_path(out)
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} is not the name of an HTML file. Give --out one such as report.html.")
+    benchmark = load(bench, cutoffs=cutoffs)
+    require_sessions(benchmark)
+    write_text(path, page(benchmark, None if results is None else typed_path(results), *_quality_and_cost(benchmark)))
+    return path
+
+
+def _quality_and_cost(benchmark: Benchmark) -> tuple[Quality | None, list[Usage]]:
+    """A run records both, a release only its pass rates, and other data neither."""
+    if benchmark._folder is None:
+        return None, []
+    if benchmark._kind == "run":
+        run = status(benchmark._folder)
+        return run.quality, run.usage
+    origin = read_release_manifest(benchmark._folder / MANIFEST, benchmark.name).origin
+    items = [ItemQuality(**dict(rate), pass_rate_by_rater={}) for rate in origin.quality]
+    return Quality(items=items, failed_ratings=0, caveats=origin.quality_caveats) if items else None, []

@@ -1,1 +1,0 @@
-"""Whole jobs: a cohort of users, with progress and resume."""

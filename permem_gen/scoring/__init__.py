@@ -1,0 +1,1 @@
+"""Gates, memory systems and judges, and the job that scores them on a benchmark."""

@@ -1,0 +1,124 @@
+"""What a job will score, found and checked before any of it runs."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import entry_points, version
+from typing import Literal
+
+from permem_gen.benchmark.formats.paper.files import SessionFiles
+from permem_gen.benchmark.schema import User
+from permem_gen.core.embeddings import embedder
+from permem_gen.core.errors import InputError
+from permem_gen.llm.model import Cast
+from permem_gen.llm.settings import Role
+from permem_gen.scoring.gates.baselines import Universal
+from permem_gen.scoring.judges.base import Judge, find_judge
+from permem_gen.scoring.memories.snapshots import Snapshots, snapshot_files
+from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.results import Component
+from permem_gen.scoring.settings import ScoreSettings
+
+
+@dataclass(frozen=True)
+class Lineup:
+    settings: ScoreSettings
+    gates: list[Plugin]
+    memories: list[Plugin]
+    eviction: Plugin
+    judge: type[Judge]
+    snapshots: dict[str, SessionFiles]
+
+    @property
+    def roles(self) -> list[Role]:
+        roles: list[Role] = [role for part in self._parts if part.built_in for role in part.declares("roles", ())]
+        return [*roles, "answerer", "judge"] if self._probing else roles
+
+    @property
+    def soft(self) -> list[Plugin]:
+        return [memory for memory in self.memories if memory.declares("soft_vectors")]
+
+    @property
+    def trained(self) -> list[Plugin]:
+        return [part for part in self._parts if part.model_for]
+
+    def for_user(self, user: User) -> "Lineup":
+        memories = [memory.for_user(user) for memory in self.memories]
+        return replace(self, memories=memories, eviction=self.eviction.for_user(user))
+
+    @property
+    def english_only(self) -> list[str]:
+        return [part.name for part in self._parts if part.declares("english_only")]
+
+    def built_in_only(self) -> "Lineup":
+        gates = [gate if gate.built_in else Plugin(gate.name, Universal) for gate in self.gates]
+        memories = [memory for memory in self.memories if memory.built_in and not memory.declares("runs_own_model")]
+        return replace(self, gates=gates, memories=memories)
+
+    def memories_for(self, user: str) -> list[Plugin]:
+        return [m for m in self.memories if m.name not in self.snapshots or user in self.snapshots[m.name].by_user]
+
+    def refuse_small_models(self, cast: Cast) -> None:
+        for memory in self.memories:
+            if (needed := memory.declares("least_context", 0)) and (
+                (model := cast["memory"][0]).context or needed
+            ) < needed:
+                raise InputError(
+                    f"{memory.name} needs a model with a context of {needed:,} tokens, and {model.name} has "
+                    f"{model.context:,}. Name a larger one with --model."
+                )
+
+    def components(self, cast: Cast) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
+        def describe(part: Plugin, role: Role) -> Component:
+            role = part.declares("roles")[-1] if part.built_in and part.declares("roles") else role
+            # A plugin that declares no roles may still have used the model through its tools.
+            calls = role in cast.opened and (part.declares("roles") or not part.built_in)
+            library, own = part.built_in and part.declares("library"), part.declares("version", None)
+            disabled = part.declares("disabled", ())
+            return Component(
+                name=part.name,
+                model=cast[role][0].name if calls else None,
+                library=f"{library} {version(library)}" if library else own and str(own),
+                disabled=[disabled] if isinstance(disabled, str) else list(map(str, disabled or ())),
+            )
+
+        probing: list[Role] = ["answerer", "judge"] if self._probing else []
+        return {
+            "gates": [describe(gate, "gate") for gate in self.gates],
+            "memories": [describe(part, "memory") for part in self.memories + self._learned_eviction],
+            "judge": [describe(judge, "judge") for judge in self._judges],
+            "probe": [Component(name=role, model=cast[role][0].name, library=None, disabled=[]) for role in probing],
+        }
+
+    @property
+    def _probing(self) -> bool:
+        return self.settings.probe and len(self.memories) > len(self.soft)
+
+    @property
+    def _learned_eviction(self) -> list[Plugin]:
+        eviction = replace(self.eviction, name=f"eviction by {self.eviction.name}")
+        return [eviction] if self.memories and eviction.declared else []
+
+    @property
+    def _judges(self) -> list[Plugin]:
+        return [Plugin(self.settings.judge, self.judge)] if len(self.memories) > len(self.soft) else []
+
+    @property
+    def _parts(self) -> list[Plugin]:
+        return self.gates + self.memories + self._learned_eviction + self._judges
+
+
+def line_up(settings: ScoreSettings, *, with_memories: bool) -> Lineup:
+    find = partial(entry_points(group="permem_gen.finders")["trained"].load(), settings)
+    gates = [find("gates", gate) for gate in settings.gate]
+    memories = [find("memories", memory) for memory in settings.memory] if with_memories else []
+    for plugins in (gates, memories):
+        if len({plugin.name for plugin in plugins}) < len(plugins):
+            raise InputError("Two of the classes have the same name, so their rows could not be told apart.")
+    for plugin in gates + memories:
+        if plugin.built_in and (check := plugin.declares("check")):
+            check(plugin.argument, embedder(settings.embedder))
+        if plugin.declares("session_only") and settings.granularity == "turn":
+            raise InputError(f"{plugin.name} works on whole sessions only. Leave out --granularity turn.")
+    snapshots = {memory.name: snapshot_files(memory.argument) for memory in memories if memory.cls is Snapshots}
+    judge = find_judge(settings.judge if memories else "verbatim")
+    return Lineup(settings, gates, memories, find("evictions", settings.eviction), judge, snapshots)

@@ -1,0 +1,127 @@
+"""Gathers users' scores into means, intervals and paired differences. It keeps a few numbers for each user."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from permem_gen.benchmark.schema import Session, Shift
+from permem_gen.core.statistics import Figures, bootstrap, mean_of
+from permem_gen.scoring.results import Cell, Difference, Gap, GateScore, Probe, RetentionScore, Tally, UserRetention
+from permem_gen.scoring.user_scores import Scored
+
+_PARTS = ("all", "before_shift", "after_shift", "demoted_domain")
+_CONTROLS = ("own", "shuffled", "empty")
+# The order of a user's counts: rightly stored, wrongly stored, missed, rightly skipped, unlabelled stored and skipped.
+_OUTCOMES = [(True, True), (False, True), (True, False), (False, False), (None, True), (None, False)]
+
+
+class Summary:
+    def __init__(self, hindsight: dict[str, bool]) -> None:
+        """`hindsight` has every gate of the job."""
+        self._hindsight = {"universal": False} | hindsight
+        self._counts: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
+        self._retention: dict[Cell, dict[str, UserRetention]] = defaultdict(dict)
+        self._probes: dict[Cell, list[list[float]]] = defaultdict(list)
+        self.failures: list[Gap] = []
+        self.users = 0
+
+    def add(self, scored: Scored) -> None:
+        user = scored.user
+        self.users += 1
+        self.failures += scored.failures
+        for gate, decisions in ({"universal": [True] * len(user.sessions)} | scored.decisions).items():
+            for session, store in zip(user.sessions, decisions, strict=True):
+                for part in _parts(session, user.shift):
+                    counts = self._counts[gate, part].setdefault(user.id, [0] * len(_OUTCOMES))
+                    counts[_OUTCOMES.index((session.memory_required, store))] += 1
+        probes: dict[Cell, list[Probe]] = defaultdict(list)
+        for row in scored.rows:
+            if isinstance(row, UserRetention):
+                self._retention[row.cell][user.id] = row
+            elif isinstance(row, Probe):
+                probes[row.cell].append(row)
+        for cell, rows in probes.items():
+            self._probes[cell].append([fmean(getattr(row, control) for row in rows) for control in _CONTROLS])
+
+    def gates(self) -> list[GateScore]:
+        """Sessions are pooled over users, as in the paper."""
+        shifted = ("universal", "after_shift") in self._counts
+        scores = []
+        for part in _PARTS if shifted else _PARTS[:1]:
+            for gate, hindsight in self._hindsight.items():
+                if counts := list(self._counts.get((gate, part), {}).values()):
+                    total = np.sum(counts, axis=0)
+                    figures: dict[str, Any] = {
+                        "sessions": total.sum(),
+                        "stored": total[[0, 1, 4]].sum() / total.sum(),
+                        "f1": bootstrap(counts, _f1),
+                        "fnr": bootstrap(counts, lambda n: n[2] / (n[0] + n[2])),
+                        "fpr": bootstrap(counts, lambda n: n[1] / (n[1] + n[3])),
+                    }
+                    scores.append(GateScore(gate=gate, hindsight=hindsight, part=part, users=len(counts), **figures))
+        return scores
+
+    def retention(self) -> list[RetentionScore]:
+        scores = []
+        for cell, rows in self._retention.items():
+            rates, by_control = self._rates(cell), zip(_CONTROLS, zip(*self._probes[cell], strict=True), strict=False)
+            scores.append(
+                RetentionScore(
+                    **dict(cell),
+                    hindsight=self._hindsight[cell.gate],
+                    users=len(rates) or len(self._probes[cell]),
+                    retention=mean_of(list(rates.values())),
+                    total=_total(list(rows.values())),
+                    probe_accuracy={name: mean for name, values in by_control if (mean := mean_of(values))},
+                )
+            )
+        return scores
+
+    def differences(self) -> Iterator[Difference]:
+        for second, first in combinations(self._hindsight, 2):
+            ours, theirs = self._counts.get((first, "all"), {}), self._counts.get((second, "all"), {})
+            paired = [ours[user] + theirs[user] for user in ours if user in theirs]
+            if gap := bootstrap(paired, lambda n: _f1(n) - _f1(n[len(_OUTCOMES) :])):
+                yield Difference(measure="f1", first=first, second=second, users=len(paired), difference=gap)
+        for base, cell in combinations(self._retention, 2):
+            if (cell.budget, cell.token_budget) == (base.budget, base.token_budget):
+                rates, base_rates = self._rates(cell), self._rates(base)
+                gaps = [rates[user] - base_rates[user] for user in rates if user in base_rates]
+                if gap := mean_of(gaps):
+                    yield Difference(
+                        measure="retention",
+                        first=f"{cell.memory} + {cell.gate}",
+                        second=f"{base.memory} + {base.gate}",
+                        budget=cell.budget,
+                        token_budget=cell.token_budget,
+                        users=len(gaps),
+                        difference=gap,
+                    )
+
+    def _rates(self, cell: Cell) -> dict[str, float]:
+        return {user: row.retention for user, row in self._retention[cell].items() if row.retention is not None}
+
+
+def _parts(session: Session, shift: Shift | None) -> tuple[str, ...]:
+    if shift is None or session.session_id < shift.first_session:
+        return "all", "before_shift"
+    return "all", "after_shift", *["demoted_domain"] * (session.domain == shift.demoted_domain)
+
+
+def _f1(counts: Figures) -> Figures:
+    """Undefined where no session is worth storing."""
+    hits, false_alarms, misses = counts[:3]
+    return np.where(hits + misses > 0, 2 * hits / (2 * hits + false_alarms + misses), np.nan)
+
+
+def _total(rows: list[UserRetention]) -> Tally:
+    counts = {
+        name: sum(getattr(row, name) for row in rows) for name, f in Tally.model_fields.items() if f.annotation is int
+    }
+    required = sum((Counter(row.required_by_type) for row in rows), Counter())
+    lost = {kind: sum((Counter(row.lost.get(kind, {})) for row in rows), Counter()) for kind in required}
+    return Tally.model_validate(counts | {"required_by_type": required, "lost": lost})

@@ -1,1 +1,0 @@
-"""Files on disk: personas, domains, run folders and benchmarks."""

@@ -1,1 +1,0 @@
-"""Text helpers: prompts, tokens and word overlap."""

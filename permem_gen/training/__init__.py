@@ -1,0 +1,1 @@
+"""The trainable methods, and the job that trains them."""

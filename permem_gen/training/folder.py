@@ -1,0 +1,63 @@
+"""A trained folder: `training.json`, the learning curve, and a model for each way that the users were split."""
+
+from pathlib import Path
+from typing import Any
+
+from permem_gen.benchmark.splits import Split
+from permem_gen.core.errors import InputError
+from permem_gen.core.files import read_record
+from permem_gen.core.records import Record
+from permem_gen.llm.usage import Usage
+from permem_gen.scoring.results import Gap
+
+MANIFEST = "training.json"
+CURVE = "curve.jsonl"
+
+Figures = dict[str, float]
+
+
+class Point(Record):
+    model: str
+    stage: str
+    step: int | None
+    """None for figures taken on the users that this model leaves out. `stage` then says when."""
+    figures: Figures
+
+
+class Training(Record):
+    permem_gen_version: str
+    method: str
+    benchmark: str
+    data: str
+    """A digest of the users, which a resumed job must match."""
+    settings: dict[str, Any]
+    models: dict[str, dict[str, Any]]
+    """The language models that taught or rewarded, by role."""
+    prompts: dict[str, str]
+    users: dict[str, str]
+    """Each one's fingerprints, by which they are known again in any copy of the benchmark."""
+    splits: list[Split]
+    saved: list[str] = []
+    finished: bool = False
+    weights: str = ""
+    """A digest of every model's files."""
+    stages: dict[str, dict[str, tuple[float, float]]] = {}
+    """Each figure's mean over the first and the last fifth of a stage, averaged over the models."""
+    left_out: dict[str, Figures] = {}
+    failures: list[Gap] = []
+    notes: list[str] = []
+    usage: list[Usage] = []
+
+
+def model_folder(folder: Path, model: str) -> Path:
+    return folder / "models" / model
+
+
+def read_training(folder: Path) -> Training:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}. Give the --out of `permem-gen train`.")
+    return read_record(folder / MANIFEST, Training)
+
+
+def training_of(model: Path) -> Training:
+    return read_training(model.parent.parent)

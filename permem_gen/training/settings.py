@@ -1,0 +1,91 @@
+"""The settings of `train`. The defaults suit a 135M model on a CPU."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from permem_gen.core.config import read_config, resolve_settings
+from permem_gen.core.embeddings import DEFAULT_EMBEDDER
+from permem_gen.core.settings import Count, Name, Settings
+from permem_gen.llm.settings import CallSettings
+
+Steps = Annotated[int, Field(ge=0, le=1_000_000)]
+Size = Annotated[int, Field(ge=1, le=16_384)]
+Group = Annotated[int, Field(ge=2, le=1024)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Temperature = Annotated[float, Field(gt=0, le=2)]
+
+
+class Icml(Settings):
+    warm_up_steps: Steps = 60
+    warm_up_rate: Rate = 0.1
+    rounds: Steps = 60
+    learning_rate: Rate = 0.02
+    online_rate: Rate = 0.002
+    delayed_weight: Weight = 0.5
+    miss_weight: Weight = 0.5
+    storage_cost: Weight = 0.6
+
+
+class Rmm(Settings):
+    steps: Steps = 600
+    learning_rate: Rate = 1e-4
+    baseline: Annotated[float, Field(ge=-1, le=1)] = -0.8
+
+
+class Lora(Settings):
+    """What the three methods that train a language model share."""
+
+    rank: Size = 8
+    batch: Size = 4
+    activation_checkpointing: bool = False
+    small_prompts: bool = True
+    entries_shown: Size = 3
+    most_prompt_tokens: Annotated[int, Field(ge=16, le=1_000_000)] = 2048
+    most_reply_tokens: Size = 96
+    most_entry_chars: Size = 200
+    warm_up_steps: Steps = 80
+    warm_up_rate: Rate = 1e-3
+    reward_steps: Steps = 16
+    reward_rate: Rate = 5e-5
+    rollouts: Group = 4
+    sessions_per_step: Size = 1
+    temperature: Temperature = 0.8
+    kl_weight: Weight = 0.02
+    contribution_weight: Weight = 4.0
+
+
+class MemFold(Settings):
+    vectors: Size = 16
+    heads: Annotated[int, Field(ge=1, le=64)] = 4
+    pool: Size = 4
+    compressor_steps: Steps = 40
+    compressor_rate: Rate = 3e-4
+    reader_steps: Steps = 40
+    distillation_weight: Weight = 0.01
+
+
+class TrainSettings(CallSettings):
+    folds: Annotated[int, Field(ge=2, le=100)] = 4
+    cross_fit: bool | None = None
+    users: Count | None = None
+    sessions: Count | None = None
+    cutoffs: Name | None = None
+    budget: Count = 30
+    steps: Steps | None = None
+    """In the place of every stage's own number."""
+    embedder: Name = DEFAULT_EMBEDDER
+    prompts: Name | None = None
+    base: Name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
+    icml: Icml = Icml()
+    rmm: Rmm = Rmm()
+    lora: Lora = Lora()
+    memfold: MemFold = MemFold()
+
+
+def train_settings(config: Path | None, flags: Mapping[str, Any]) -> TrainSettings:
+    return resolve_settings(TrainSettings, {}, read_config(config), flags, config)
