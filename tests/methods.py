@@ -16,7 +16,7 @@ from permem_gen.core.embeddings import Embedder
 from permem_gen.core.resources import shipped
 from permem_gen.jobs.engine import Setup, open_locally
 from permem_gen.llm.journal import Journal
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 from permem_gen.scoring.plugins import find
@@ -54,7 +54,7 @@ def running(kind, name, provider):
     settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0)
 
     async def build():
-        setup = Setup(settings, Cast(settings, cls.roles), Prompts(cls.roles, None, {}), 0)
+        setup = Setup(settings, RoleModels(settings, cls.roles), Prompts(cls.roles, None, {}), 0)
         engine = await stack.enter_async_context(open_locally(Journal(Path("journal.sqlite")), setup))
         client = engine.client("user").playing(cls.roles[0]).in_stage("test")
         return cls(Tools("namespace", client, Words("words"), ""))

@@ -14,7 +14,7 @@ from permem_gen.core.records import Failure
 from permem_gen.jobs.folder import calling, output_folder, set_aside
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.usage import Usage
 from permem_gen.scoring.settings import ScoreSettings, names_a_judge, score_settings
@@ -52,12 +52,12 @@ def run_audit(source: str, *, out: Path | None, language: str | None, config: Pa
 def _reviewed(
     result: AuditRun, benchmark: Benchmark, language: str | None, settings: ScoreSettings, folder: Path
 ) -> AuditRun:
-    cast, prompts = Cast(settings, ["judge"]), Prompts(["audit"], settings.prompts, {})
+    role_models, prompts = RoleModels(settings, ["judge"]), Prompts(["audit"], settings.prompts, {})
     review, done = Review(language), list[str]()
 
     async def run() -> None:
         async with calling(
-            folder, settings, cast, prompts, lambda _: (f"{len(done)} of {len(benchmark)} users", None)
+            folder, settings, role_models, prompts, lambda _: (f"{len(done)} of {len(benchmark)} users", None)
         ) as client_for:
             for user in benchmark:
                 await review.read(user, client_for(user.id).in_stage("audit"))
@@ -67,7 +67,7 @@ def _reviewed(
     return AuditRun(
         checks=result.checks + review.checks(),
         unfinished=result.unfinished,
-        model=cast["judge"][0].name,
+        model=role_models["judge"][0].name,
         failures=review.failures,
         usage=read_usage(folder / JOURNAL),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from permem_gen.benchmark.formats.run.folder import RunFolder
-from permem_gen.benchmark.formats.run.plan import STAGES, Progress, Stage
+from permem_gen.benchmark.formats.run.plan import STAGES, Stage, UserProgress
 from permem_gen.benchmark.schema import Persona
 from permem_gen.generation.call_counts import calls_per_user
 from permem_gen.generation.graph import generate_user
@@ -56,9 +56,11 @@ class Cohort:
         left += self._open_seats * self._calls_after(None)
         return f"{self.complete}/{self._recipe.settings.users} users", left
 
-    async def _advance(self, persona: Persona) -> Progress:
+    async def _advance(self, persona: Persona) -> UserProgress:
         saved = self._folder.progress(persona.id)
-        progress = saved if saved and saved.plan.persona == persona else Progress(plan=self._recipe.blank_plan(persona))
+        progress = (
+            saved if saved and saved.plan.persona == persona else UserProgress(plan=self._recipe.blank_plan(persona))
+        )
         if progress.passed_over or progress.reached(self._until):
             return progress
         if saved and saved.passed_over:

@@ -12,7 +12,7 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Send
 from langsmith import tracing_context
 
-from permem_gen.benchmark.formats.run.plan import STAGES, Plan, Progress, Stage
+from permem_gen.benchmark.formats.run.plan import STAGES, Plan, Stage, UserProgress
 from permem_gen.benchmark.schema import Rating, Session
 from permem_gen.core.errors import CallFailed
 from permem_gen.core.records import Failure
@@ -56,15 +56,15 @@ class _SessionJob(TypedDict):
 
 
 async def generate_user(
-    progress: Progress, sessions: list[Session], recipe: Recipe, until: Stage, client: Client
-) -> tuple[Progress, list[Session], list[Rating]]:
+    progress: UserProgress, sessions: list[Session], recipe: Recipe, until: Stage, client: Client
+) -> tuple[UserProgress, list[Session], list[Rating]]:
     """Take a user from their saved progress and sessions as far as `until`."""
     start = _State(plan=progress.plan, stage=progress.stage, takes=sessions, sessions=sessions, ratings=[], failures=[])
     # LangGraph would otherwise upload every state if the shell has LangSmith set up for some other project.
     with tracing_context(enabled=False):
         end = await _graph().ainvoke(start, context=_Context(recipe, client, until))
     failures = sorted(end["failures"], key=lambda failure: (failure.stage, failure.session_id or 0))
-    return Progress(plan=end["plan"], stage=end["stage"], failures=failures), end["sessions"], end["ratings"]
+    return UserProgress(plan=end["plan"], stage=end["stage"], failures=failures), end["sessions"], end["ratings"]
 
 
 @cache
@@ -85,7 +85,7 @@ def _graph() -> CompiledStateGraph[_State, _Context, _State, _State]:
 
 async def _next_stage(state: _State) -> str | list[Send]:
     context, plan = get_runtime(_Context).context, state["plan"]
-    progress = Progress(plan=plan, stage=state["stage"])
+    progress = UserProgress(plan=plan, stage=state["stage"])
     if state["failures"] or progress.passed_over or progress.reached(context.until):
         return END
     stage = next(stage for stage in STAGES if not progress.reached(stage))

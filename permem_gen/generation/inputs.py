@@ -79,7 +79,7 @@ def _refuse_the_impossible(recipe: Recipe, pool: PersonaPool) -> None:
 
 def _warnings(settings: GenerateSettings) -> list[str]:
     warnings = []
-    embedded = any(own.embedded for role in ROLES for own in settings.cast(role))
+    embedded = any(own.embedded for role in ROLES for own in settings.models_for(role))
     if embedded and settings.preset != "demo":
         warnings.append(
             f"The {settings.preset} preset is made for large models, and would take days on the embedded one. "

@@ -21,7 +21,7 @@ from permem_gen.jobs.estimate_text import Forecast, forecast_text
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.jobs.progress import notify, showing
 from permem_gen.llm.journal import Journal
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.rehearsal import Rehearsal
 
 
@@ -42,7 +42,7 @@ def generate(
     """
     order = read_order(config, until, reuse, settings)
     recipe, pool, resolved = order.recipe, order.pool, order.recipe.settings
-    setup = Setup(resolved, Cast(resolved, ROLES), order.prompts, resolved.seed)
+    setup = Setup(resolved, RoleModels(resolved, ROLES), order.prompts, resolved.seed)
     say: Callable[[str], None] = notify if progress else lambda _: None
 
     async def job() -> Cohort:
@@ -56,7 +56,7 @@ def generate(
     with folder.claimed():
         if reuse and progress and not folder.manifest_file.exists():
             say(forecast_text(_forecast(order, folder.path)))
-        manifest = describe(recipe, setup.cast, order.prompts, pool)
+        manifest = describe(recipe, setup.role_models, order.prompts, pool)
         if changes := reconcile(folder, manifest, pool):
             say(f"Settings differ from the last attempt ({'; '.join(changes[:3])}). No saved data depends on them.")
         for warning in order.warnings:
@@ -64,7 +64,7 @@ def generate(
         write_record(folder.manifest_file, manifest)
         cohort = run_to_end(job())
         if pool.minors > manifest.minors_left_out:
-            write_record(folder.manifest_file, describe(recipe, setup.cast, order.prompts, pool))
+            write_record(folder.manifest_file, describe(recipe, setup.role_models, order.prompts, pool))
         result = status(folder.path)
         if result.quality:
             write_record(folder.quality_file, result.quality)
@@ -81,8 +81,8 @@ def forecast_generation(
 
 def _forecast(order: Order, out: Path) -> Forecast:
     folder, settings = UntouchedRunFolder(out), order.recipe.settings
-    setup = Setup(settings, Cast(settings, ROLES, Rehearsal), order.prompts, settings.seed)
-    reconcile(folder, describe(order.recipe, setup.cast, order.prompts, order.pool), order.pool)
+    setup = Setup(settings, RoleModels(settings, ROLES, Rehearsal), order.prompts, settings.seed)
+    reconcile(folder, describe(order.recipe, setup.role_models, order.prompts, order.pool), order.pool)
 
     async def rehearse(engine: Engine, users: int) -> None:
         await Cohort(folder, order.recipe, engine, order.until).run(order.pool, users)

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
-from permem_gen.benchmark.formats.run.folder import Manifest, ModelEntry, RunFolder
-from permem_gen.benchmark.formats.run.plan import STAGES, Progress, Stage
+from permem_gen.benchmark.formats.run.folder import ModelEntry, RunFolder, RunManifest
+from permem_gen.benchmark.formats.run.plan import STAGES, Stage, UserProgress
 from permem_gen.benchmark.schema import Persona
 from permem_gen.core.errors import InputError
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.settings import ROLES
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 from permem_gen.personas.sources import PersonaPool
@@ -33,7 +33,7 @@ _FIRST_STAGE: dict[str, Stage] = {
 _REMEDY = "Restore it to continue, or give --out a new folder and --from this one. Nothing was changed."
 
 
-def describe(recipe: Recipe, cast: Cast, prompts: Prompts, pool: PersonaPool) -> Manifest:
+def describe(recipe: Recipe, role_models: RoleModels, prompts: Prompts, pool: PersonaPool) -> RunManifest:
     config = recipe.settings.model_dump(mode="json", exclude={*CallSettings.model_fields, "prompts", "seed"})
     config |= {"personas": pool.label, "domains": [domain.model_dump() for domain in recipe.domains]}
     models = {
@@ -41,11 +41,11 @@ def describe(recipe: Recipe, cast: Cast, prompts: Prompts, pool: PersonaPool) ->
             ModelEntry(
                 model=m.name, params=m.settings.sampling, max_tokens=m.max_tokens, json_mode=m.settings.json_mode
             )
-            for m in cast[role]
+            for m in role_models[role]
         ]
         for role in ROLES
     }
-    return Manifest(
+    return RunManifest(
         permem_gen_version=version("permem-gen"),
         seed=recipe.settings.seed,
         config=config,
@@ -55,7 +55,7 @@ def describe(recipe: Recipe, cast: Cast, prompts: Prompts, pool: PersonaPool) ->
     )
 
 
-def reconcile(folder: RunFolder, manifest: Manifest, personas: Iterable[Persona]) -> list[str]:
+def reconcile(folder: RunFolder, manifest: RunManifest, personas: Iterable[Persona]) -> list[str]:
     """Check that the folder can be continued under `manifest`. Returns the changes that leave its data untouched."""
     saved: dict[str, Persona] = {}
     furthest = -1
@@ -73,14 +73,14 @@ def reconcile(folder: RunFolder, manifest: Manifest, personas: Iterable[Persona]
     return list(changes)
 
 
-def _last_stage_with_data(progress: Progress, folder: RunFolder) -> Stage:
+def _last_stage_with_data(progress: UserProgress, folder: RunFolder) -> Stage:
     user = progress.plan.persona.id
     if folder.ratings(user):
         return "quality"
     return "dialogues" if folder.has_sessions(user) else progress.stage or "profile"
 
 
-def _changes(old: Manifest, new: Manifest) -> Iterator[tuple[str, Stage]]:
+def _changes(old: RunManifest, new: RunManifest) -> Iterator[tuple[str, Stage]]:
     before, after = _settings(old), _settings(new)
     for name in dict.fromkeys([*before, *after]):
         stage = next((stage for prefix, stage in _FIRST_STAGE.items() if name.startswith(prefix)), None)
@@ -89,7 +89,7 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[tuple[str, Stage]]:
             yield (f"{name} changed" if opaque else f"{name} was {was}, and is now {now}"), stage
 
 
-def _settings(manifest: Manifest) -> dict[str, Any]:
+def _settings(manifest: RunManifest) -> dict[str, Any]:
     settings = {"seed": manifest.seed, **dict(_flattened(manifest.config))}
     for role, entries in manifest.models.items():
         for seat, entry in enumerate(entries, 1):

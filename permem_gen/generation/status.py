@@ -9,9 +9,11 @@ from permem_gen.benchmark.schema import Rating
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.files import is_locked
 from permem_gen.core.records import Failure, Record
-from permem_gen.generation.quality_summary import Quality, summarise
+from permem_gen.generation.quality_summary import Quality, quality_table, summarise
 from permem_gen.llm.journal import read_usage
-from permem_gen.llm.usage import Usage
+from permem_gen.llm.usage import Usage, usage_table
+
+_FAILURES_SHOWN = 10
 
 
 class Status(Record):
@@ -74,13 +76,7 @@ def status(run: str | os.PathLike[str]) -> Status:
     )
 
 
-_FAILURES_SHOWN = 10
-
-
-def status_text(run: "Status") -> str:
-    from permem_gen.generation.quality_summary import quality_table
-    from permem_gen.llm.usage import usage_table
-
+def status_text(run: Status) -> str:
     under_way = [f"{count} through {stage}" for stage, count in run.users_by_stage.items() if stage != "quality"]
     users = ", ".join([f"{run.users_by_stage.get('quality', 0)} of {run.users_wanted} finished", *under_way])
     parts = [

@@ -13,7 +13,7 @@ from permem_gen.llm.client import Client
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Journal
 from permem_gen.llm.ledger import Ledger, Meter
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 
@@ -33,7 +33,7 @@ class Setup:
     """What any engine needs to make a client."""
 
     settings: CallSettings
-    cast: Cast
+    role_models: RoleModels
     prompts: Prompts
     seed: int
 
@@ -71,15 +71,15 @@ async def open_engine(journal: Journal, setup: Setup) -> AsyncIterator[Engine]:
 
 @asynccontextmanager
 async def open_locally(journal: Journal, setup: Setup) -> AsyncIterator[LocalEngine]:
-    settings, cast = setup.settings, setup.cast
+    settings, role_models = setup.settings, setup.role_models
     async with AsyncExitStack() as stack:
         stack.callback(journal.close)
-        stack.push_async_callback(cast.close)
-        waves = Waves(journal, _carrier(journal, setup), cast.redactor) if settings.in_waves else None
+        stack.push_async_callback(role_models.close)
+        waves = Waves(journal, _carrier(journal, setup), role_models.redactor) if settings.in_waves else None
         if waves:
             stack.push_async_callback(waves.close)
         ledger = Ledger(journal, settings)
-        yield LocalEngine(Gateway(ledger, settings, cast, waves), ledger.meter, setup.prompts, setup.seed)
+        yield LocalEngine(Gateway(ledger, settings, role_models, waves), ledger.meter, setup.prompts, setup.seed)
 
 
 def _carrier(journal: Journal, setup: Setup) -> Carrier:
@@ -87,4 +87,4 @@ def _carrier(journal: Journal, setup: Setup) -> Carrier:
         return FileCarrier(typed_path(setup.settings.batch_files))
     from permem_gen.llm.batch.api import ApiCarrier
 
-    return ApiCarrier(journal, setup.settings, setup.cast.redactor)
+    return ApiCarrier(journal, setup.settings, setup.role_models.redactor)

@@ -11,7 +11,7 @@ from permem_gen.jobs.loop import run_to_end
 from permem_gen.llm.catalogue import look_up
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Journal, read_usage
-from permem_gen.llm.ledger import Ledger, Sending
+from permem_gen.llm.ledger import Ledger, PendingCall
 from permem_gen.llm.model import Model
 from permem_gen.llm.quiet import quiet
 from permem_gen.llm.settings import CallSettings
@@ -37,7 +37,7 @@ class _RehearsalLedger(Ledger):
         self._wave: asyncio.Task[None] | None = None
         self.waves = 0
 
-    async def admit(self, sending: Sending) -> int:
+    async def admit(self, sending: PendingCall) -> int:
         if self._in_waves and (not self._wave or self._wave.done()):
             self._wave = asyncio.create_task(quiet())
             self.waves += 1
@@ -52,7 +52,7 @@ def forecast(
     counts, waves = run_to_end(_rehearsed(setup, journals, users, rehearse))
     usage = [read_usage(path) for path in journals]
     observed = {(row.stage, row.model): row for rows in reversed(usage) for row in rows}
-    models = {model.name: model for role in setup.cast.opened.values() for model in role}
+    models = {model.name: model for role in setup.role_models.opened.values() for model in role}
     lines = [
         _line(stage, models[name], n, observed.get((stage, name)), setup.settings)
         for (stage, name), n in counts.items()
@@ -68,7 +68,7 @@ async def _rehearsed(
     settings = setup.settings.model_copy(update={"max_cost": None, "batch": False, "batch_files": None})
     with closing(Journal(None, journals)) as journal:
         ledger = _RehearsalLedger(journal, settings, in_waves=setup.settings.in_waves)
-        engine = LocalEngine(Gateway(ledger, settings, setup.cast), ledger.meter, setup.prompts, setup.seed)
+        engine = LocalEngine(Gateway(ledger, settings, setup.role_models), ledger.meter, setup.prompts, setup.seed)
         begun = min(users, journal.users())
         rehearsed = min(users, begun + _FRESH_USERS_REHEARSED)
         counts: dict[tuple[str, str], list[float]] = {}

@@ -15,7 +15,7 @@ from permem_gen.jobs.progress import showing
 from permem_gen.llm.client import Client
 from permem_gen.llm.journal import Journal
 from permem_gen.llm.ledger import Meter
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 
@@ -35,11 +35,11 @@ def output_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
 
 @asynccontextmanager
 async def calling(
-    folder: Path, settings: CallSettings, cast: Cast, prompts: Prompts, outlook: Outlook | None
+    folder: Path, settings: CallSettings, role_models: RoleModels, prompts: Prompts, outlook: Outlook | None
 ) -> AsyncIterator[Callable[[str], Client]]:
     """Yields a way to make each user's client. With an `outlook`, progress is shown."""
     async with (
-        open_locally(Journal(folder / JOURNAL), Setup(settings, cast, prompts, settings.seed)) as engine,
+        open_locally(Journal(folder / JOURNAL), Setup(settings, role_models, prompts, settings.seed)) as engine,
         showing(engine.meter, lambda: outlook(engine.meter)) if outlook else nullcontext(),
     ):
         yield engine.client

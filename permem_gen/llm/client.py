@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from permem_gen.core.errors import CallFailed
 from permem_gen.core.seeds import seed_of
@@ -44,7 +44,7 @@ class Client:
 
     @property
     def model(self) -> Model:
-        return self.gateway.cast[self.role][self.seat]
+        return self.gateway.role_models[self.role][self.seat]
 
     def in_stage(self, stage: str) -> Self:
         return replace(self, stage=stage)
@@ -59,7 +59,7 @@ class Client:
         return replace(self, role=role, seat=0)
 
     def panel(self) -> list[Self]:
-        seats = range(len(self.gateway.cast["judge"]))
+        seats = range(len(self.gateway.role_models["judge"]))
         return [replace(self.at("judge", seat + 1), role="judge", seat=seat) for seat in seats]
 
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F:
@@ -72,7 +72,7 @@ class Client:
         prompt: str,
         values: Mapping[str, Any],
         *,
-        history: Sequence[Message] = (),
+        history: Sequence[dict[str, str]] = (),
         start: str = "",
         max_sentences: int | None = None,
     ) -> T:
@@ -93,8 +93,8 @@ class Client:
     def _place(self) -> Place:
         return Place(self.user, self.stage, self.step)
 
-    def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[Message] = ()) -> Request:
-        return self._request_of(self.prompts.render(prompt, values, history))
+    def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = ()) -> Request:
+        return self._request_of(cast(list[Message], self.prompts.render(prompt, values, history)))
 
     def _request_of(self, messages: list[Message]) -> Request:
         seed = seed_of(self.seed, self.user, self.stage, self.step)

@@ -14,8 +14,8 @@ from permem_gen.core.errors import CallFailed, PermemError, Unfinished
 from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.batch.waves import Waves
 from permem_gen.llm.journal import Place
-from permem_gen.llm.ledger import Books, Sending, Sent
-from permem_gen.llm.model import Cast, Model
+from permem_gen.llm.ledger import CallLedger, CallResult, PendingCall
+from permem_gen.llm.model import Model, RoleModels
 from permem_gen.llm.replies import BadReply, visible_text
 from permem_gen.llm.retries import Tries
 from permem_gen.llm.settings import CallSettings
@@ -27,8 +27,10 @@ _TOKENS_AROUND_A_MESSAGE = 16
 
 
 class Gateway:
-    def __init__(self, books: Books, settings: CallSettings, cast: Cast, waves: Waves | None = None) -> None:
-        self.cast = cast
+    def __init__(
+        self, books: CallLedger, settings: CallSettings, role_models: RoleModels, waves: Waves | None = None
+    ) -> None:
+        self.role_models = role_models
         self._books, self._settings, self._waves = books, settings, waves
         self._last_answer: dict[Model, float] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -69,8 +71,8 @@ class Gateway:
         """Store one part of a batched reply under the request that would have asked for it alone."""
         self._books.keep(_key(model, place, request), place, model.name, text)
 
-    async def _try(self, model: Model, sending: Sending, tries: Tries, read: Callable[[str], T]) -> T:
-        request, sent = tries.request, Sent(cost=0.0 if model.price else None)
+    async def _try(self, model: Model, sending: PendingCall, tries: Tries, read: Callable[[str], T]) -> T:
+        request, sent = tries.request, CallResult(cost=0.0 if model.price else None)
         entry = await self._books.admit(sending)
         try:
             reply = await (
@@ -78,7 +80,7 @@ class Gateway:
             )
             model.has_answered, self._last_answer[model] = True, time.monotonic()
             sent.outcome = "unusable"
-            sent.reply = reply = _with_usage(reply, request, self.cast.redactor.reply(visible_text(reply.text)))
+            sent.reply = reply = _with_usage(reply, request, self.role_models.redactor.reply(visible_text(reply.text)))
             if model.price:
                 sent.cost = model.price.of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
             answer = read(_whole(reply, request))
@@ -125,10 +127,10 @@ def _key(model: Model, place: Place, request: Request) -> str:
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
-def _sending(key: str, attempt: int, place: Place, priority: float, model: Model, request: Request) -> Sending:
+def _sending(key: str, attempt: int, place: Place, priority: float, model: Model, request: Request) -> PendingCall:
     most_input = _most_input_tokens(request)
     most_cost = model.price.of(most_input, request.max_tokens) if model.price else None
-    return Sending(key, attempt, place, model.route, priority, most_cost, most_input // 4 + request.max_tokens)
+    return PendingCall(key, attempt, place, model.route, priority, most_cost, most_input // 4 + request.max_tokens)
 
 
 def _with_usage(reply: Reply, request: Request, text: str) -> Reply:

@@ -16,7 +16,7 @@ Outcome = Literal["good", "unusable", "refused", "unanswered"]
 
 
 @dataclass(frozen=True)
-class Sending:
+class PendingCall:
     """One try at one call."""
 
     key: str
@@ -29,7 +29,7 @@ class Sending:
 
 
 @dataclass
-class Sent:
+class CallResult:
     outcome: Outcome = "unanswered"
     cost: float | None = None
     reply: Reply | None = None
@@ -56,7 +56,7 @@ class Meter:
         self.cost = None if self.cost is None or cost is None else self.cost + cost
 
 
-class Books(Protocol):
+class CallLedger(Protocol):
     """A gateway's view of the ledger, which may be in another process."""
 
     answering: set[str]
@@ -66,10 +66,10 @@ class Books(Protocol):
 
     def keep(self, key: str, place: Place, model: str, text: str) -> None: ...
 
-    async def admit(self, sending: Sending) -> int:
+    async def admit(self, sending: PendingCall) -> int:
         """Wait until the call may be sent, and enter it. Every entry must be settled."""
 
-    def settle(self, entry: int, sent: Sent) -> None: ...
+    def settle(self, entry: int, sent: CallResult) -> None: ...
 
 
 class Ledger:
@@ -78,7 +78,7 @@ class Ledger:
         self.meter = Meter()
         # A wave takes every call that is ready, and its provider does the pacing.
         self._limiter = None if settings.in_waves else Limiter(settings.concurrency)
-        self._open: dict[int, tuple[Sending, Permit | None, float]] = {}
+        self._open: dict[int, tuple[PendingCall, Permit | None, float]] = {}
         earlier = journal.usage()
         self.answering = {row.model for row in earlier if row.good_replies}
         spent = sum((row.cost or 0) + row.unanswered_cost for row in earlier)
@@ -99,7 +99,7 @@ class Ledger:
     def keep(self, key: str, place: Place, model: str, text: str) -> None:
         self.journal.keep(key, place, model, text)
 
-    async def admit(self, sending: Sending) -> int:
+    async def admit(self, sending: PendingCall) -> int:
         if self._limiter is None:
             return self._opened(await self._enter_in_wave(sending), sending, None)
         permit = await self._limiter.acquire(sending.route, sending.priority, sending.most_tokens)
@@ -109,7 +109,7 @@ class Ledger:
             self._limiter.release(permit)
             raise
 
-    def settle(self, entry: int, sent: Sent) -> None:
+    def settle(self, entry: int, sent: CallResult) -> None:
         sending, permit, began = self._open.pop(entry)
         place, most = sending.place, sending.most_cost or 0
         tokens = sent.reply.input_tokens + sent.reply.output_tokens if sent.reply else 0
@@ -126,11 +126,11 @@ class Ledger:
                 self.meter.fresh_replies += 1
                 self.meter.replies_by_user[place.user] += 1
 
-    async def _enter(self, sending: Sending) -> int:
+    async def _enter(self, sending: PendingCall) -> int:
         await self._spending.reserve(sending.most_cost or 0)
         return self.journal.reserve(sending.place.stage, sending.route.model, sending.most_cost)
 
-    async def _enter_in_wave(self, sending: Sending) -> int:
+    async def _enter_in_wave(self, sending: PendingCall) -> int:
         """A try that an earlier process entered keeps its entry, so that it is neither sent nor counted twice."""
         if found := self.journal.entered(sending.key, sending.attempt):
             entry, counted = found
@@ -143,7 +143,7 @@ class Ledger:
             self.journal.run("INSERT INTO lines VALUES (?, ?, ?, NULL, NULL)", entry, sending.key, sending.attempt)
         return entry
 
-    def _opened(self, entry: int, sending: Sending, permit: Permit | None) -> int:
+    def _opened(self, entry: int, sending: PendingCall, permit: Permit | None) -> int:
         self._open[entry] = (sending, permit, time.monotonic())
         self.meter.in_flight_by_stage[sending.place.stage] += 1
         return entry

@@ -43,7 +43,7 @@ def model_name(settings: ModelSettings) -> str:
     return local.identity(settings.model) if settings.embedded else settings.model
 
 
-class Cast:
+class RoleModels:
     """The models of one job, by role. Opening one checks its name, key and price, and sends nothing."""
 
     def __init__(
@@ -53,14 +53,14 @@ class Cast:
         load_dotenv()
         self._settings, self._stand_in = settings, stand_in
         self._backends: dict[str, Backend] = {}
-        self.redactor = Redactor(own.api_key_env for role in get_args(Role) for own in settings.cast(role))
+        self.redactor = Redactor(own.api_key_env for role in get_args(Role) for own in settings.models_for(role))
         self.opened: dict[Role, list[Model]] = {}
         for role in roles:
             self[role]
 
     def __getitem__(self, role: Role) -> list[Model]:
         if role not in self.opened:
-            self.opened[role] = [self._open(own, role) for own in self._settings.cast(role)]
+            self.opened[role] = [self._open(own, role) for own in self._settings.models_for(role)]
         return self.opened[role]
 
     async def close(self) -> None:

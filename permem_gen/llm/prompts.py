@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
@@ -13,7 +13,6 @@ from jinja2.sandbox import SandboxedEnvironment
 from permem_gen.core.decoding import read_text, typed_path
 from permem_gen.core.errors import InputError, suggestion
 from permem_gen.core.resources import shipped
-from permem_gen.llm.backend import Message
 
 _SUFFIX = ".jinja"
 _SMALL = ".small"
@@ -67,16 +66,15 @@ class Prompts:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
 
-    def render(self, name: str, values: Mapping[str, Any], history: Sequence[Message] = ()) -> list[Message]:
+    def render(
+        self, name: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = ()
+    ) -> list[dict[str, str]]:
         """The messages of a prompt, with `history` just before the last."""
         template = self._templates[name]
         context = template.new_context(dict(values))
         with self._blaming(name):
             *opening, last = (
-                cast(
-                    Message,
-                    {"role": _role(block), "content": re.sub("\n\n\n+", "\n\n", "".join(render(context))).strip()},
-                )
+                {"role": _role(block), "content": re.sub("\n\n\n+", "\n\n", "".join(render(context))).strip()}
                 for block, render in template.blocks.items()
             )
         return [*opening, *history, last]

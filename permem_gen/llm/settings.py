@@ -104,7 +104,7 @@ class CallSettings(ModelSettings):
         """Whether the user chose one for any of these roles, and did not just leave the default."""
         return any("model" in own.model_fields_set for own in [self, *(m for r in roles for m in self._own(r))])
 
-    def cast(self, role: Role) -> list[ModelSettings]:
+    def models_for(self, role: Role) -> list[ModelSettings]:
         """The models that play a role: the panel for `judge`, and one model for any other."""
         return [self._filled_in(settings, role) for settings in self._own(role)]
 

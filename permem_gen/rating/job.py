@@ -17,7 +17,7 @@ from permem_gen.jobs.folder import calling, output_folder, set_aside
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.usage import Usage
 from permem_gen.rating.comparison import TaskResult, compare
@@ -123,7 +123,7 @@ def _from_generation(benchmark: Benchmark) -> tuple[list[Vote], list[str]]:
 def _judged(
     benchmark: Benchmark, wanted: set[Subject], settings: ScoreSettings, folder: Path
 ) -> tuple[list[Vote], dict[str, list[Failure]]]:
-    cast, small = Cast(settings, ["judge"]), all(own.embedded for own in settings.cast("judge"))
+    role_models, small = RoleModels(settings, ["judge"]), all(own.embedded for own in settings.models_for("judge"))
     prompts = Prompts(
         ["quality", "audit"], settings.prompts, {"language": benchmark.language or "English"}, small=small
     )
@@ -140,9 +140,9 @@ def _judged(
                 votes.append(result)
 
     async def run() -> None:
-        total = len(wanted) * len(cast["judge"])
+        total = len(wanted) * len(role_models["judge"])
         async with calling(
-            folder, settings, cast, prompts, lambda _: (f"{len(votes)} of {total} ratings", total - len(votes))
+            folder, settings, role_models, prompts, lambda _: (f"{len(votes)} of {total} ratings", total - len(votes))
         ) as client_for:
             for user_id in sorted({subject.user for subject in wanted}):
                 await rate(user_id, client_for(user_id).in_stage("quality"))

@@ -9,7 +9,7 @@ from typing import Any
 from huggingface_hub import DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
-from permem_gen.benchmark.formats.release.manifest import Recipe, ReleaseManifest
+from permem_gen.benchmark.formats.release.manifest import GenerationRecord, ReleaseManifest
 from permem_gen.release.provenance import NO_LICENSE
 
 _SPLITS = ("train", "validation", "test")
@@ -75,7 +75,7 @@ def _metadata(manifest: ReleaseManifest, most_rows: int) -> str:
     return str(metadata.to_yaml())
 
 
-def _config_lines(recipe: Recipe) -> Iterator[str]:
+def _config_lines(recipe: GenerationRecord) -> Iterator[str]:
     """The run's settings as a file for `generate --config`."""
     settings = dict(recipe.settings)
     settings["domains"] = [domain["name"] for domain in settings.get("domains", [])]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.release.manifest import (
     MANIFEST,
+    GenerationRecord,
     Origin,
     PassRate,
     Player,
-    Recipe,
     read_release_manifest,
 )
 from permem_gen.benchmark.formats.run.folder import ModelEntry, RunFolder
@@ -70,7 +70,7 @@ def _recorded(benchmark: Benchmark) -> Provenance:
 def _of_run(folder: RunFolder) -> Provenance:
     manifest = folder.read_manifest()
     settings = {key: manifest.config[key] for key in (*_SETTINGS, *_SETTING_TABLES) if key in manifest.config}
-    recipe = Recipe(
+    recipe = GenerationRecord(
         permem_gen_version=manifest.permem_gen_version,
         settings={"seed": manifest.seed} | settings,
         models={role: list(map(_player, entries)) for role, entries in manifest.models.items()},

@@ -16,7 +16,7 @@ from permem_gen.jobs.folder import calling, output_folder, set_aside
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.usage import Usage
 from permem_gen.scoring.judges.base import find_judge
 from permem_gen.scoring.judges.pairs import Pair, read_pairs
@@ -49,7 +49,7 @@ def calibrate(
 ) -> Calibration:
     settings = score_settings(typed_path(config) if config else None, flags)
     pairs, judge_type = read_pairs(source), find_judge(settings.judge)
-    cast, prompts = Cast(settings, judge_type.roles), scoring_prompts(settings)
+    role_models, prompts = RoleModels(settings, judge_type.roles), scoring_prompts(settings)
     entries: dict[str, set[str]] = defaultdict(set)
     for pair in pairs:
         entries[pair.fact].add(pair.entry)
@@ -67,7 +67,7 @@ def calibrate(
 
     async def run() -> None:
         async with calling(
-            folder, settings, cast, prompts, lambda _: (f"{len(verdicts)} verdicts", None)
+            folder, settings, role_models, prompts, lambda _: (f"{len(verdicts)} verdicts", None)
         ) as client_for:
             await together(judge_fact(fact, client_for("pairs").in_stage("judge")) for fact in entries)
 
@@ -79,7 +79,7 @@ def calibrate(
         judged = [(pair, verdicts[pair.fact, pair.entry]) for pair in pairs if (pair.fact, pair.entry) in verdicts]
         result = Calibration(
             judge=settings.judge,
-            model=cast["judge"][0].name if judge_type.roles else None,
+            model=role_models["judge"][0].name if judge_type.roles else None,
             pairs=len(pairs),
             failed=len(pairs) - len(judged),
             **_rates(judged),

@@ -87,7 +87,7 @@ class Harness:
         # The place names no gate or budget, so the journal shares the calls that repeat between them.
         client = self.client.playing(role).in_stage(role).at(plugin.cls.__name__)
         tools = Tools(f"permem-{uuid.uuid4().hex}", client, self.embedder, plugin.argument)
-        return started(plugin, tools, client.gateway.cast.redactor.error)
+        return started(plugin, tools, client.gateway.role_models.redactor.error)
 
     async def write(self, memory: Running, chat: Chat) -> dict[Hashable, str]:
         await self.hand_over(memory, chat)

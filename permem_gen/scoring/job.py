@@ -20,7 +20,7 @@ from permem_gen.jobs.folder import output_folder, set_aside
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.jobs.progress import notify, showing
 from permem_gen.llm.journal import Journal, read_usage
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.rehearsal import Rehearsal
 from permem_gen.llm.settings import CallSettings
 from permem_gen.scoring.inputs import Task, read_task
@@ -71,7 +71,7 @@ def forecast_scoring(
     if lineup != task.lineup:
         notes = [*notes, _NOT_RUN]
     settings = lineup.settings
-    setup = Setup(settings, Cast(settings, lineup.roles, Rehearsal), scoring_prompts(settings), settings.seed)
+    setup = Setup(settings, RoleModels(settings, lineup.roles, Rehearsal), scoring_prompts(settings), settings.seed)
 
     async def rehearse(engine: Engine, users: int) -> None:
         await replace(task, lineup=lineup, user_ids=task.user_ids[:users]).run(engine, lambda _: None)
@@ -82,8 +82,8 @@ def forecast_scoring(
 
 def _score(task: Task, out: PathLike, progress: bool) -> Results:
     lineup, settings = task.lineup, task.lineup.settings
-    setup = Setup(settings, Cast(settings, lineup.roles), scoring_prompts(settings), settings.seed)
-    lineup.refuse_small_models(setup.cast)
+    setup = Setup(settings, RoleModels(settings, lineup.roles), scoring_prompts(settings), settings.seed)
+    lineup.refuse_small_models(setup.role_models)
     say: Callable[[str], None] = notify if progress else lambda _: None
     for note in task.notes:
         say(note)
@@ -111,13 +111,13 @@ def _score(task: Task, out: PathLike, progress: bool) -> Results:
             usage = read_usage(folder / JOURNAL)
             for role in ("gate", "memory") if settings.engine == "ray" else ():
                 if any(row.stage == role for row in usage):
-                    setup.cast[role]  # a plugin opened it on a worker, and the results must name it
+                    setup.role_models[role]  # a plugin opened it on a worker, and the results must name it
             results = Results(
                 permem_gen_version=version("permem-gen"),
                 benchmark=task.benchmark.name,
-                settings=_recorded(lineup, setup.cast, setup.prompts.hashes) | {"data": digest.hexdigest()[:16]},
+                settings=_recorded(lineup, setup.role_models, setup.prompts.hashes) | {"data": digest.hexdigest()[:16]},
                 users=len(task.user_ids),
-                components=lineup.components(setup.cast),
+                components=lineup.components(setup.role_models),
                 gates=summary.gates(),
                 retention=summary.retention(),
                 differences=list(summary.differences()),
@@ -134,15 +134,17 @@ def _score(task: Task, out: PathLike, progress: bool) -> Results:
     return results
 
 
-def _recorded(lineup: Lineup, cast: Cast, prompts: dict[str, str]) -> dict[str, Any]:
+def _recorded(lineup: Lineup, role_models: RoleModels, prompts: dict[str, str]) -> dict[str, Any]:
     named = {"gate", "memory", "eviction", "cutoffs", "prompts"}
     return lineup.settings.model_dump(mode="json", exclude={*CallSettings.model_fields, *named}) | {
         "seed": lineup.settings.seed,
         "gate": [gate.name for gate in lineup.gates],
         "memory": [memory.name for memory in lineup.memories],
         "eviction": lineup.eviction.name,
-        "models": {role: {"model": m[0].name, **m[0].settings.sampling} for role, m in sorted(cast.opened.items())},
-        "prompts": {name: digest for name, digest in prompts.items() if cast.opened},
+        "models": {
+            role: {"model": m[0].name, **m[0].settings.sampling} for role, m in sorted(role_models.opened.items())
+        },
+        "prompts": {name: digest for name, digest in prompts.items() if role_models.opened},
     }
 
 

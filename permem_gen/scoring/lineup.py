@@ -9,7 +9,7 @@ from permem_gen.benchmark.formats.paper.files import SessionFiles
 from permem_gen.benchmark.schema import User
 from permem_gen.core.embeddings import embedder
 from permem_gen.core.errors import InputError
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.settings import Role
 from permem_gen.scoring.gates.baselines import Universal
 from permem_gen.scoring.judges.base import Judge, find_judge
@@ -57,26 +57,28 @@ class Lineup:
     def memories_for(self, user: str) -> list[Plugin]:
         return [m for m in self.memories if m.name not in self.snapshots or user in self.snapshots[m.name].by_user]
 
-    def refuse_small_models(self, cast: Cast) -> None:
+    def refuse_small_models(self, role_models: RoleModels) -> None:
         for memory in self.memories:
             if (needed := memory.declares("least_context", 0)) and (
-                (model := cast["memory"][0]).context or needed
+                (model := role_models["memory"][0]).context or needed
             ) < needed:
                 raise InputError(
                     f"{memory.name} needs a model with a context of {needed:,} tokens, and {model.name} has "
                     f"{model.context:,}. Name a larger one with --model."
                 )
 
-    def components(self, cast: Cast) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
+    def components(
+        self, role_models: RoleModels
+    ) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
         def describe(part: Plugin, role: Role) -> Component:
             role = part.declares("roles")[-1] if part.built_in and part.declares("roles") else role
             # A plugin that declares no roles may still have used the model through its tools.
-            calls = role in cast.opened and (part.declares("roles") or not part.built_in)
+            calls = role in role_models.opened and (part.declares("roles") or not part.built_in)
             library, own = part.built_in and part.declares("library"), part.declares("version", None)
             disabled = part.declares("disabled", ())
             return Component(
                 name=part.name,
-                model=cast[role][0].name if calls else None,
+                model=role_models[role][0].name if calls else None,
                 library=f"{library} {version(library)}" if library else own and str(own),
                 disabled=[disabled] if isinstance(disabled, str) else list(map(str, disabled or ())),
             )
@@ -86,7 +88,9 @@ class Lineup:
             "gates": [describe(gate, "gate") for gate in self.gates],
             "memories": [describe(part, "memory") for part in self.memories + self._learned_eviction],
             "judge": [describe(judge, "judge") for judge in self._judges],
-            "probe": [Component(name=role, model=cast[role][0].name, library=None, disabled=[]) for role in probing],
+            "probe": [
+                Component(name=role, model=role_models[role][0].name, library=None, disabled=[]) for role in probing
+            ],
         }
 
     @property

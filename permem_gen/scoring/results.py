@@ -124,7 +124,7 @@ class Component(Record):
     disabled: list[str]
 
 
-class Gap(Record):
+class UserFailure(Record):
     """A user who has no score for something, and why."""
 
     user: str
@@ -142,7 +142,7 @@ class Results(Record):
     gates: list[GateScore]
     retention: list[RetentionScore]
     differences: list[Difference]
-    failures: list[Gap]
+    failures: list[UserFailure]
     anomalies: dict[str, int]
     notes: list[str]
     usage: list[Usage]

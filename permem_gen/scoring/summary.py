@@ -10,7 +10,16 @@ import numpy as np
 
 from permem_gen.benchmark.schema import Session, Shift
 from permem_gen.core.statistics import Figures, bootstrap, mean_of
-from permem_gen.scoring.results import Cell, Difference, Gap, GateScore, Probe, RetentionScore, Tally, UserRetention
+from permem_gen.scoring.results import (
+    Cell,
+    Difference,
+    GateScore,
+    Probe,
+    RetentionScore,
+    Tally,
+    UserFailure,
+    UserRetention,
+)
 from permem_gen.scoring.user_scores import Scored
 
 _PARTS = ("all", "before_shift", "after_shift", "demoted_domain")
@@ -26,7 +35,7 @@ class Summary:
         self._counts: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
         self._retention: dict[Cell, dict[str, UserRetention]] = defaultdict(dict)
         self._probes: dict[Cell, list[list[float]]] = defaultdict(list)
-        self.failures: list[Gap] = []
+        self.failures: list[UserFailure] = []
         self.users = 0
 
     def add(self, scored: Scored) -> None:

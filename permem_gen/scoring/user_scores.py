@@ -20,7 +20,7 @@ from permem_gen.scoring.memories.snapshots import first_appearances
 from permem_gen.scoring.plugins import Plugin
 from permem_gen.scoring.probes import probe, questions_by_session
 from permem_gen.scoring.protocol import chats_of
-from permem_gen.scoring.results import Cell, Decision, FactHistory, Gap, Loss, Span, UserRetention
+from permem_gen.scoring.results import Cell, Decision, FactHistory, Loss, Span, UserFailure, UserRetention
 from permem_gen.scoring.retention import Outcome, judge_lives
 from permem_gen.scoring.soft import probe_soft, stranger_vectors
 
@@ -33,7 +33,7 @@ class Scored:
     """With only the sessions that were scored."""
     decisions: dict[str, list[bool]] = field(default_factory=dict)
     rows: list[Record] = field(default_factory=list)
-    failures: list[Gap] = field(default_factory=list)
+    failures: list[UserFailure] = field(default_factory=list)
 
 
 async def score_user(whole: User, stranger: User | None, lineup: Lineup, client: Client) -> Scored:
@@ -125,7 +125,7 @@ class _Scorer:
         try:
             return await step
         except CallFailed as error:
-            self.scored.failures.append(Gap(user=self._user.id, what=what, kind=error.kind, message=str(error)))
+            self.scored.failures.append(UserFailure(user=self._user.id, what=what, kind=error.kind, message=str(error)))
             return None
 
     def _retention(self, cell: Cell, trace: Trace, outcomes: list[tuple[Life, Outcome]]) -> UserRetention:

@@ -8,7 +8,7 @@ from permem_gen.core.errors import InputError
 from permem_gen.core.files import read_record
 from permem_gen.core.records import Record
 from permem_gen.llm.usage import Usage
-from permem_gen.scoring.results import Gap
+from permem_gen.scoring.results import UserFailure
 
 MANIFEST = "training.json"
 CURVE = "curve.jsonl"
@@ -44,7 +44,7 @@ class Training(Record):
     stages: dict[str, dict[str, tuple[float, float]]] = {}
     """Each figure's mean over the first and the last fifth of a stage, averaged over the models."""
     left_out: dict[str, Figures] = {}
-    failures: list[Gap] = []
+    failures: list[UserFailure] = []
     notes: list[str] = []
     usage: list[Usage] = []
 

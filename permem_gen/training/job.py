@@ -22,7 +22,7 @@ from permem_gen.jobs.engine import Setup, open_locally
 from permem_gen.jobs.folder import output_folder
 from permem_gen.jobs.progress import status_line
 from permem_gen.llm.journal import Journal, read_usage
-from permem_gen.llm.model import Cast
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import Role
 from permem_gen.training.course import Course
@@ -47,7 +47,7 @@ def train(
     chosen = _settings(method, config, settings)
     benchmark = load(bench, cutoffs=chosen.cutoffs)
     users = _users(benchmark, chosen)
-    setup = Setup(chosen, Cast(chosen, _roles(method, chosen)), _prompts(chosen), chosen.seed)
+    setup = Setup(chosen, RoleModels(chosen, _roles(method, chosen)), _prompts(chosen), chosen.seed)
     wanted = described(method, benchmark, users, setup, chosen)
     with output_folder(out) as folder, status_line() if progress else nullcontext() as show:
         training = continued(wanted, folder)
@@ -140,7 +140,7 @@ def _cautions(method: str, benchmark: Benchmark, user: User) -> Iterator[str]:
 @contextmanager
 def _tutor(folder: Path, setup: Setup, watcher: TrainingProgress, manifest: Manifest) -> Iterator[Tutor]:
     """The gateway has a thread of its own, and training keeps the one that Ctrl-C reaches."""
-    roles = setup.cast.opened.keys()
+    roles = setup.role_models.opened.keys()
     with start_blocking_portal() as portal:
         if not roles:
             yield Tutor(portal, None, watcher.refresh, manifest.record)

@@ -13,7 +13,7 @@ from permem_gen.benchmark.splits import Marks, kin, splits_of
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import JOURNAL, write_record
 from permem_gen.jobs.engine import Setup
-from permem_gen.scoring.results import Gap
+from permem_gen.scoring.results import UserFailure
 from permem_gen.training.curve import Curve
 from permem_gen.training.folder import CURVE, MANIFEST, Training, read_training
 from permem_gen.training.methods import METHODS
@@ -34,7 +34,7 @@ class Manifest:
         write_record(self.folder / MANIFEST, self.training)
         return self.training
 
-    def record(self, failures: list[Gap]) -> None:
+    def record(self, failures: list[UserFailure]) -> None:
         known = {(gap.user, gap.what): gap for gap in [*self.training.failures, *failures]}
         self.update(failures=[gap for _, gap in sorted(known.items())])
 
@@ -48,8 +48,8 @@ def described(method: str, benchmark: Benchmark, users: list[User], setup: Setup
         benchmark=benchmark.name,
         data=digest.hexdigest()[:16],
         settings=settings.model_dump(mode="json", include={*_SHARED_SETTINGS, *METHODS[method].tables}),
-        models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.cast.opened.items()},
-        prompts=setup.prompts.hashes if setup.cast.opened or METHODS[method].trains_a_language_model else {},
+        models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.role_models.opened.items()},
+        prompts=setup.prompts.hashes if setup.role_models.opened or METHODS[method].trains_a_language_model else {},
         users={user.id: " ".join(sorted(Marks(user).all)) for user in users},
         splits=splits_of(kin(users), settings.folds, cross_fit=cross_fit),
     )

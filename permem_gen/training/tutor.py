@@ -9,7 +9,7 @@ from anyio.from_thread import BlockingPortal
 
 from permem_gen.core.errors import CallFailed
 from permem_gen.llm.client import Client, together
-from permem_gen.scoring.results import Gap
+from permem_gen.scoring.results import UserFailure
 
 T = TypeVar("T")
 
@@ -21,12 +21,12 @@ class Tutor:
     portal: BlockingPortal
     client_for: Callable[[str], Client] | None
     while_waiting: Callable[[], None]
-    record: Callable[[list[Gap]], None]
+    record: Callable[[list[UserFailure]], None]
     teaches: bool = False
     """Whether a `memory` model was named. If not, the reference memories are the teacher."""
     rewards: bool = False
     """Whether an `answerer` or a `judge` was. If not, rewards come from the reference memories and their probes."""
-    _failures: list[Gap] = field(default_factory=list)
+    _failures: list[UserFailure] = field(default_factory=list)
 
     def teacher(self, user: str) -> Client | None:
         return self.client_for(user).playing("memory").in_stage("teacher") if self.client_for and self.teaches else None
@@ -52,5 +52,5 @@ class Tutor:
         try:
             return await step
         except CallFailed as error:
-            self._failures.append(Gap(user=user, what=what, kind=error.kind, message=str(error)))
+            self._failures.append(UserFailure(user=user, what=what, kind=error.kind, message=str(error)))
             return None

@@ -12,7 +12,7 @@ from permem_gen.core.errors import PermemError
 from permem_gen.jobs.ray_engine.cluster import connected
 from permem_gen.jobs.ray_engine.worker import Letter, Worker
 from permem_gen.llm.client import Client
-from permem_gen.llm.ledger import Ledger, Sending, Sent
+from permem_gen.llm.ledger import CallResult, Ledger, PendingCall
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings, Role
 
@@ -57,7 +57,7 @@ class _Link:
                 if not result.done():
                     result.set_exception(ending)
             for entry in self._entries:
-                self._ledger.settle(entry, Sent(cost=0.0))
+                self._ledger.settle(entry, CallResult(cost=0.0))
 
     def _read(self, letter: Letter) -> None:
         match letter:
@@ -76,7 +76,7 @@ class _Link:
                 if not (result := self.users.pop(user)).done():
                     result.set_exception(outcome) if isinstance(outcome, Exception) else result.set_result(outcome)
 
-    async def _admit(self, number: int, sending: Sending) -> None:
+    async def _admit(self, number: int, sending: PendingCall) -> None:
         try:
             entry = await self._ledger.admit(sending)
         except PermemError as error:
@@ -162,7 +162,7 @@ def _cores_by_node() -> dict[str, int]:
 
 def _environment(settings: CallSettings) -> dict[str, str]:
     """The keys and endpoints of the job's own models, and no other secret. They travel as arguments, unlogged."""
-    models = [own for role in get_args(Role) for own in settings.cast(role)]
+    models = [own for role in get_args(Role) for own in settings.models_for(role)]
     providers = {own.model.partition("/")[0].upper() if "/" in own.model else "OPENAI" for own in models}
     names = {f"{provider}_{name}" for provider in providers for name in _CONNECTION}
     return {name: os.environ[name] for name in names | {own.api_key_env for own in models} if name in os.environ}

@@ -10,15 +10,15 @@ from permem_gen.core.errors import PermemError
 from permem_gen.llm.client import Client
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Place
-from permem_gen.llm.ledger import Sending, Sent
-from permem_gen.llm.model import Cast
+from permem_gen.llm.ledger import CallResult, PendingCall
+from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 
 Letter = tuple[Any, ...]
 
 
-class RemoteBooks:
+class RemoteLedger:
     """The driver cannot be called, so it collects letters, in order, and answers those that ask for something."""
 
     def __init__(self, answering: set[str]) -> None:
@@ -29,7 +29,7 @@ class RemoteBooks:
         self.written = asyncio.Event()
         self.asked: dict[int, asyncio.Future[int]] = {}
         self._numbers = itertools.count()
-        self._sending: dict[int, Sending] = {}
+        self._sending: dict[int, PendingCall] = {}
 
     def reply(self, key: str, place: Place) -> str | None:
         if (text := self.replies[place.user].get(key)) is not None:
@@ -40,7 +40,7 @@ class RemoteBooks:
         self.replies[place.user][key] = text
         self.write("keep", key, place, model, text)
 
-    async def admit(self, sending: Sending) -> int:
+    async def admit(self, sending: PendingCall) -> int:
         number = next(self._numbers)
         answer = self.asked[number] = asyncio.get_running_loop().create_future()
         self.write("admit", number, sending)
@@ -48,7 +48,7 @@ class RemoteBooks:
         self._sending[entry] = sending
         return entry
 
-    def settle(self, entry: int, sent: Sent) -> None:
+    def settle(self, entry: int, sent: CallResult) -> None:
         sending = self._sending.pop(entry)
         if sent.outcome == "good" and sent.reply:
             self.replies[sending.place.user][sending.key] = sent.reply.text
@@ -65,8 +65,8 @@ class Worker:
     ) -> None:
         os.environ.update(environment)
         self._prompts, self._seed = prompts, seed
-        self._books = RemoteBooks(answering)
-        self._gateway = Gateway(self._books, settings, Cast(settings, []))
+        self._books = RemoteLedger(answering)
+        self._gateway = Gateway(self._books, settings, RoleModels(settings, []))
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(
@@ -90,7 +90,7 @@ class Worker:
             if not (asked := self._books.asked.pop(number)).cancelled():
                 asked.set_exception(entry) if isinstance(entry, PermemError) else asked.set_result(entry)
             elif isinstance(entry, int):
-                self._books.write("settle", entry, Sent("refused", 0.0))
+                self._books.write("settle", entry, CallResult("refused", 0.0))
 
     async def _work(self, work: Callable[[Client], Awaitable[Any]], client: Client) -> None:
         """The result is a letter too, so that it arrives after all that it was made from."""

@@ -36,7 +36,7 @@ class _Job:
         return len(self.prompt) + self.request.max_tokens
 
 
-class Engine:
+class InferenceEngine:
     def __init__(self, folder: Path, answer: Callable[[Answer], None]) -> None:
         scheduler = genai.SchedulerConfig()
         scheduler.enable_prefix_caching = True

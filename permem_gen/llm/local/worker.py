@@ -37,10 +37,10 @@ def _listen(inbox: SimpleQueue[Any]) -> None:
 
 def _serve(inbox: SimpleQueue[Any], answers: IO[bytes]) -> None:
     # Imported here, so that a broken install is reported like any other failure.
-    from permem_gen.llm.local.engine import Engine
+    from permem_gen.llm.local.engine import InferenceEngine
     from permem_gen.llm.local.weights import prepare
 
-    engine = Engine(prepare(inbox.get()), lambda answer: wire.send(answers, answer))
+    engine = InferenceEngine(prepare(inbox.get()), lambda answer: wire.send(answers, answer))
     while True:
         while engine.idle or not inbox.empty():
             message = inbox.get()

@@ -52,7 +52,7 @@ class Player(Record):
     params: dict[str, bool | int | float | str]
 
 
-class Recipe(Record):
+class GenerationRecord(Record):
     permem_gen_version: str
     settings: dict[str, Any]
     models: dict[str, list[Player]]
@@ -70,7 +70,7 @@ class Origin(Record):
     """Where the data first came from. It is handed on when a release is exported again."""
 
     kind: OriginKind
-    recipe: Recipe | None = None
+    recipe: GenerationRecord | None = None
     quality: list[PassRate] = []
     quality_caveats: list[str] = []
     anomalies: dict[str, int] = {}

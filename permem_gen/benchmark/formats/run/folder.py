@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from permem_gen.benchmark.formats.run.plan import Progress
+from permem_gen.benchmark.formats.run.plan import UserProgress
 from permem_gen.benchmark.schema import Rating, Session
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import JOURNAL, locked, read_record, stream_records, write_record, write_records
@@ -19,7 +19,7 @@ class ModelEntry(Record):
     json_mode: str
 
 
-class Manifest(Record):
+class RunManifest(Record):
     """How a run was made. It holds no key, address or local path."""
 
     permem_gen_version: str
@@ -37,11 +37,11 @@ class RunFolder:
         self.journal_file = path / JOURNAL
         self.quality_file = path / "quality.json"
 
-    def read_manifest(self) -> Manifest:
+    def read_manifest(self) -> RunManifest:
         if not self.manifest_file.is_file():
             cause = "it has no manifest.json" if self.path.exists() else "it does not exist"
             raise InputError(f"{self.path} is not a run folder: {cause}. Give the --out of `permem-gen generate`.")
-        return read_record(self.manifest_file, Manifest)
+        return read_record(self.manifest_file, RunManifest)
 
     def claimed(self) -> AbstractContextManager[None]:
         if self.path.is_file() or (not self.manifest_file.exists() and any(self.path.glob("[!.]*"))):
@@ -54,12 +54,12 @@ class RunFolder:
     def passed_over_ids(self) -> list[str]:
         return sorted(path.stem for path in self.path.glob("passed_over/*.json"))
 
-    def progress(self, user: str) -> Progress | None:
+    def progress(self, user: str) -> UserProgress | None:
         if (path := self._passed_over_file(user)).exists():
-            return read_record(path, Progress)
+            return read_record(path, UserProgress)
         if not (path := self._file(user, "user.json")).exists():
             return None
-        progress = read_record(path, Progress)
+        progress = read_record(path, UserProgress)
         # Deleting a file is the way to have it made again.
         if progress.reached("dialogues") and not self.has_sessions(user):
             return progress.model_copy(update={"stage": "shift"})
@@ -67,7 +67,7 @@ class RunFolder:
             return progress.model_copy(update={"stage": "dialogues"})
         return progress
 
-    def all_progress(self) -> Iterator[Progress]:
+    def all_progress(self) -> Iterator[UserProgress]:
         """That of every user, and of no persona that was passed over."""
         return (progress for user in self.user_ids() if (progress := self.progress(user)))
 
@@ -80,7 +80,7 @@ class RunFolder:
     def ratings(self, user: str) -> list[Rating]:
         return list(stream_records(self._file(user, "ratings.jsonl"), Rating))
 
-    def save(self, progress: Progress, sessions: list[Session], ratings: list[Rating]) -> None:
+    def save(self, progress: UserProgress, sessions: list[Session], ratings: list[Rating]) -> None:
         user = progress.plan.persona.id
         if progress.passed_over:
             self.forget(user)
@@ -110,7 +110,7 @@ class RunFolder:
 class UntouchedRunFolder(RunFolder):
     """For a dry run: it is read, and never written."""
 
-    def save(self, progress: Progress, sessions: list[Session], ratings: list[Rating]) -> None:
+    def save(self, progress: UserProgress, sessions: list[Session], ratings: list[Rating]) -> None:
         pass
 
     def forget(self, user: str) -> None:

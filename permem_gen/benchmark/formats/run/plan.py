@@ -130,7 +130,7 @@ class Plan(Record):
         return f"{_MONTHS[day.month - 1]} {day.year}"
 
 
-class Progress(Record):
+class UserProgress(Record):
     """How far one user's generation has come."""
 
     plan: Plan
