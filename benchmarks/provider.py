@@ -8,20 +8,15 @@ import time
 
 from aiohttp import web
 
+from permem_gen.llm.rehearsal import SchemaFiller
 
-def filled(schema, rng, name=""):
-    if "enum" in schema:
-        return rng.choice(schema["enum"])
-    match schema["type"]:
-        case "object":
-            return {key: filled(part, rng, key) for key, part in schema["properties"].items()}
-        case "array":
-            return [filled(schema["items"], rng) for _ in range(schema.get("minItems", 1))]
-        case "boolean":
-            return name == "verdict" or rng.random() < 0.65
-        case "integer":
-            return rng.randint(schema["minimum"], schema["maximum"])
-    return rng.randbytes(24).hex(" ", 2)
+
+class Filler(SchemaFiller):
+    def array(self, schema, rng, name):
+        return [self.fill(schema["items"], rng) for _ in range(schema.get("minItems", 1))]
+
+    def string(self, schema, rng, name):
+        return rng.randbytes(24).hex(" ", 2)
 
 
 class Provider:
@@ -45,7 +40,7 @@ class Provider:
         stats.update(answered=stats["answered"] + 1, busy_s=stats["busy_s"] + delay)
         stats["span_s"] = time.monotonic() - self.first
         schema = json.loads(data).get("response_format", {}).get("json_schema", {}).get("schema")
-        text = json.dumps(filled(schema, rng)) if schema else rng.randbytes(80).hex(" ", 2)
+        text = json.dumps(Filler().fill(schema, rng)) if schema else rng.randbytes(80).hex(" ", 2)
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
         usage = {"prompt_tokens": len(data) // 4, "completion_tokens": len(text) // 4}
         return web.json_response({"object": "chat.completion", "choices": [choice], "usage": usage})

@@ -6,7 +6,7 @@ What is named here is the public API, and keeps working from release to release.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from permem_gen.core import telemetry
+from permem_gen.core.environment import switch_off_telemetry
 from permem_gen.core.errors import InputError, PermemError, Unfinished
 
 if TYPE_CHECKING:
@@ -22,18 +22,23 @@ if TYPE_CHECKING:
     from permem_gen.release.publishing import publish
     from permem_gen.report.writing import write_report
     from permem_gen.scoring.job import evaluate, gate
-    from permem_gen.scoring.protocol import Chat, Entry, Tools
+    from permem_gen.scoring.protocol import Chat, Entry, Eviction, Gate, HindsightGate, Judge, MemorySystem, Tools
     from permem_gen.training import rewards
     from permem_gen.training.job import train
 
-telemetry.switch_off()
+switch_off_telemetry()
 
 __all__ = [
     "Benchmark",
     "Chat",
     "Entry",
+    "Eviction",
     "Fact",
+    "Gate",
+    "HindsightGate",
     "InputError",
+    "Judge",
+    "MemorySystem",
     "PermemError",
     "Session",
     "Tools",
@@ -59,6 +64,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["Fact", "Session", "Turn", "User"], "benchmark.schema"),
     **dict.fromkeys(["Chat", "Entry", "Tools"], "scoring.protocol"),
+    **dict.fromkeys(["Eviction", "Gate", "HindsightGate", "Judge", "MemorySystem"], "scoring.protocol"),
     **dict.fromkeys(["evaluate", "gate"], "scoring.job"),
     "Benchmark": "benchmark.dataset",
     "audit": "auditing.audit",

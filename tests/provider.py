@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from permem_gen.llm.rehearsal import SchemaFiller
+
 
 @dataclass
 class Call:
@@ -45,19 +47,13 @@ class Call:
         return json.dumps(document) if self.schema else document
 
 
-class Author:
+class Author(SchemaFiller):
     def __init__(self, reject=0.0):
         self.reject = reject
 
-    def fill(self, schema, rng, name=""):
-        if "enum" in schema:
-            return rng.choice(schema["enum"])
-        if schema["type"] == "object":
-            return {key: self.fill(part, rng, key) for key, part in schema["properties"].items()}
-        if schema["type"] == "array":
-            low = schema.get("minItems", 1)
-            return [self.fill(schema["items"], rng, name) for _ in range(rng.randint(low, schema.get("maxItems", low)))]
-        return getattr(self, schema["type"])(schema, rng, name)
+    def array(self, schema, rng, name):
+        low = schema.get("minItems", 1)
+        return [self.fill(schema["items"], rng, name) for _ in range(rng.randint(low, schema.get("maxItems", low)))]
 
     def boolean(self, schema, rng, name):
         return rng.random() >= {"verdict": self.reject, "use": 0.1}.get(name, 0.5)

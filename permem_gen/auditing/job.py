@@ -1,23 +1,19 @@
 """Audits a benchmark, with a model as well if one is named."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from permem_gen.auditing.audit import Audit, audit
 from permem_gen.auditing.review import Review
-from permem_gen.benchmark.dataset import Benchmark, require_sessions
-from permem_gen.benchmark.loading import load
+from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.loading import load_sessions
 from permem_gen.core.errors import InputError
-from permem_gen.core.files import JOURNAL, write_record
 from permem_gen.core.records import Failure
-from permem_gen.jobs.folder import calling, output_folder, set_aside
-from permem_gen.jobs.loop import run_to_end
-from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import RoleModels
+from permem_gen.jobs.engine import LocalEngine, in_order
+from permem_gen.jobs.job import Job
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.usage import Usage
-from permem_gen.scoring.settings import ScoreSettings, names_a_judge, score_settings
+from permem_gen.scoring.settings import score_settings
 
 _RESULT = "audit.json"
 
@@ -33,41 +29,31 @@ class AuditRun(Audit):
 
 def run_audit(source: str, *, out: Path | None, language: str | None, config: Path | None, **flags: Any) -> AuditRun:
     settings = score_settings(config, flags)
-    if flags.get("api_base") and not names_a_judge(settings):
+    with_model = settings.names_a_model("judge")
+    if flags.get("api_base") and not with_model:
         raise InputError("--api-base needs --model, since an audit calls a model only when one is named.")
-    if names_a_judge(settings) and out is None:
+    if with_model and out is None:
         raise InputError("An audit with a model needs --out DIR, where its replies are kept so that it can resume.")
-    benchmark = load(source, cutoffs=settings.cutoffs)
-    require_sessions(benchmark)
-    with output_folder(out) if out else nullcontext() as folder:
-        result = AuditRun(checks=audit(benchmark, language=language).checks, unfinished=benchmark.unfinished or None)
-        if folder and names_a_judge(settings):
-            result = _reviewed(result, benchmark, language or benchmark.language, settings, folder)
-        if folder:
-            set_aside(folder, [_RESULT])
-            write_record(folder / _RESULT, result)
+    benchmark = load_sessions(source, settings.cutoffs)
+    result = AuditRun(checks=audit(benchmark, language=language).checks, unfinished=benchmark.unfinished or None)
+    if out is None:
+        return result
+    job = Job(out, settings, ["judge"] if with_model else [], Prompts(["audit"], settings.prompts, {}))
+    with job.claimed():
+        if with_model:
+            review = _reviewed(job, benchmark, language or benchmark.language)
+            found = {"checks": result.checks + review.checks(), "failures": review.failures, "usage": job.usage()}
+            result = result.model_copy(update=found | {"model": job.models()["judge"]["model"]})
+        job.save(_RESULT, result)
     return result
 
 
-def _reviewed(
-    result: AuditRun, benchmark: Benchmark, language: str | None, settings: ScoreSettings, folder: Path
-) -> AuditRun:
-    role_models, prompts = RoleModels(settings, ["judge"]), Prompts(["audit"], settings.prompts, {})
-    review, done = Review(language), list[str]()
+def _reviewed(job: Job, benchmark: Benchmark, language: str | None) -> Review:
+    review = Review(language)
 
-    async def run() -> None:
-        async with calling(
-            folder, settings, role_models, prompts, lambda _: (f"{len(done)} of {len(benchmark)} users", None)
-        ) as client_for:
-            for user in benchmark:
-                await review.read(user, client_for(user.id).in_stage("audit"))
-                done.append(user.id)
+    async def read_all(engine: LocalEngine) -> None:
+        steps = (review.read(user, engine.client(user.id).in_stage("audit")) for user in benchmark)
+        await in_order(steps, engine.users_at_once(2), review.add)
 
-    run_to_end(run())
-    return AuditRun(
-        checks=result.checks + review.checks(),
-        unfinished=result.unfinished,
-        model=role_models["judge"][0].name,
-        failures=review.failures,
-        usage=read_usage(folder / JOURNAL),
-    )
+    job.run_here(read_all, lambda: job.users_done(benchmark.user_ids, review.users))
+    return review

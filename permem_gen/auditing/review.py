@@ -8,8 +8,7 @@ from pydantic import BaseModel
 from permem_gen.auditing.checks.outcome import Check, Flaw, Topic, quoted
 from permem_gen.benchmark.schema import Session, User
 from permem_gen.core.records import Failure
-from permem_gen.generation.stages.quality import recorded
-from permem_gen.llm.client import Client, together
+from permem_gen.llm.client import Client, or_failure, together
 from permem_gen.llm.forms import Verdict, narrowed, one_of
 
 _UNGROUNDED = Topic("model_ungrounded", "Facts that the user does not state (model-judged)")
@@ -27,6 +26,7 @@ _AMONG = {
 _CRITERIA = {"nothing_lasting": _LASTING, "in_role": _ROLES, "right_language": _LANGUAGE}
 
 _Judged = list[tuple[Topic, Flaw | None]]
+_OfUser = tuple[str, list[_Judged | Failure]]
 
 
 class Review:
@@ -37,18 +37,24 @@ class Review:
         self._judged: Counter[Topic] = Counter()
         self._flaws: dict[Topic, list[tuple[str, Flaw]]] = defaultdict(list)
         self.failures: dict[str, list[Failure]] = {}
+        self.users = 0
 
-    async def read(self, user: User, judge: Client) -> None:
-        steps = [recorded(self._session(s, judge.at(s.session_id)), "audit", s.session_id) for s in user.sessions]
+    async def read(self, user: User, judge: Client) -> _OfUser:
+        steps = [or_failure(self._session(s, judge.at(s.session_id)), "audit", s.session_id) for s in user.sessions]
         if len(user.facts) > 1:
-            steps.append(recorded(_facts(user, judge.at("facts")), "audit"))
-        for result in await together(steps):
+            steps.append(or_failure(_facts(user, judge.at("facts")), "audit"))
+        return user.id, await together(steps)
+
+    def add(self, read: _OfUser) -> None:
+        user, results = read
+        self.users += 1
+        for result in results:
             if isinstance(result, Failure):
-                self.failures.setdefault(user.id, []).append(result)
+                self.failures.setdefault(user, []).append(result)
                 continue
             for topic, flaw in result:
                 self._judged[topic] += 1
-                self._flaws[topic] += [(user.id, flaw)] if flaw else []
+                self._flaws[topic] += [(user, flaw)] if flaw else []
 
     def checks(self) -> list[Check]:
         return [
@@ -60,7 +66,7 @@ class Review:
 
     async def _session(self, session: Session, judge: Client) -> _Judged:
         facts = {f"fact_{n}": fact for n, fact in enumerate(session.gt_memory, 1)}
-        criteria = ["nothing_lasting"] * (session.memory_required is False) + ["in_role", "right_language"]
+        criteria = [name for name in _CRITERIA if name != "nothing_lasting" or session.memory_required is False]
         form = narrowed(BaseModel, **dict.fromkeys([*facts, *criteria], Verdict))
         values = {"dialogue": session.dialogue, "facts": facts, "criteria": criteria, "expected": self._language}
         judged: _Judged = []

@@ -1,6 +1,7 @@
 """An audit as plain text."""
 
-from permem_gen.auditing.audit import Audit, Check, Finding
+from permem_gen.auditing.audit import Audit
+from permem_gen.auditing.checks.outcome import Check, Finding
 
 _FINDINGS_SHOWN = 10
 _SESSIONS_SHOWN = 12
@@ -22,5 +23,5 @@ def _place(finding: Finding) -> str:
     ids = finding.session_ids
     if not ids:
         return finding.user
-    more = f" and {len(ids) - _SESSIONS_SHOWN} more" * (len(ids) > _SESSIONS_SHOWN)
-    return f"{finding.user}, session{'s' * (len(ids) > 1)} {', '.join(map(str, ids[:_SESSIONS_SHOWN]))}{more}"
+    more = f" and {len(ids) - _SESSIONS_SHOWN} more" if len(ids) > _SESSIONS_SHOWN else ""
+    return f"{finding.user}, session{'s' if len(ids) > 1 else ''} {', '.join(map(str, ids[:_SESSIONS_SHOWN]))}{more}"

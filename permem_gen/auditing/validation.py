@@ -1,10 +1,12 @@
 """Checks that a benchmark's structure and ground truth hold together. It calls no model."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
 from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.loading import Source, load
 from permem_gen.benchmark.schema import Session, User
 from permem_gen.core.records import Record
 from permem_gen.core.words import words
@@ -21,9 +23,14 @@ class Problem(Record):
         return f"{self.user}{f', session {self.session_id}' if self.session_id else ''}: {self.message}"
 
 
-def validate(benchmark: Benchmark) -> list[Problem]:
-    """What is wrong with the sessions that exist. `benchmark.unfinished` says what does not exist yet."""
-    return [problem for user in benchmark for problem in problems_of(user, benchmark)]
+def validate(benchmark: Source) -> list[Problem]:
+    """List what is wrong with the sessions that exist. `Benchmark.unfinished` says what does not exist yet.
+
+    Args:
+        benchmark: Anything that `load` takes.
+    """
+    opened = load(benchmark)
+    return [problem for user in opened for problem in problems_of(user, opened)]
 
 
 def problems_of(user: User, benchmark: Benchmark) -> list[Problem]:
@@ -58,10 +65,10 @@ def _order(user: User, *, whole: bool) -> Iterator[_Finding]:
 
 
 def _labels(user: User) -> Iterator[_Finding]:
-    shift = user.shift
+    shift, first_shifted = user.shift, user.shift.first_session if user.shift else _unrecorded_shift(user)
     labels: dict[tuple[str, bool], bool] = {}
     for session in user.sessions:
-        label, shifted = session.memory_required, shift is not None and session.session_id >= shift.first_session
+        label, shifted = session.memory_required, session.session_id >= first_shifted
         if label is None:
             continue
         if label != (session.project_id is not None):
@@ -72,6 +79,15 @@ def _labels(user: User) -> Iterator[_Finding]:
             yield session.session_id, f"{session.domain} has both labels within one phase"
         if shift and session.domain == shift.demoted_domain and label == shifted:
             yield session.session_id, "the demoted domain must be long-horizon before the shift, and transient after"
+
+
+def _unrecorded_shift(user: User) -> float:
+    """The paper's layout may have a shift that nothing records. It would come by the first change of a label."""
+    labels: dict[str, bool] = {}
+    for session in user.sessions if not user.profile else []:
+        if (label := session.memory_required) is not None and labels.setdefault(session.domain, label) != label:
+            return session.session_id
+    return math.inf
 
 
 def _facts(user: User) -> Iterator[_Finding]:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from permem_gen.benchmark.schema import User, Variant
-from permem_gen.core.errors import InputError, Unfinished, suggestion
+from permem_gen.benchmark.splits import Split, groups_of, splits_of
+from permem_gen.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,9 +33,17 @@ class Benchmark:
     _planned_sessions: dict[str, int] = field(default_factory=dict, repr=False)
     _anomalies: dict[str, Counter[str]] = field(default_factory=dict, repr=False)
     _failed_are_excluded: bool = field(default=False, repr=False)
-    _kind: Literal["run", "release", "sample", "paper_layout", "locomo"] = field(default="paper_layout", repr=False)
+    _kind: str = field(default="other", repr=False)
+    """The format's name for its data, such as `run`, `release` or `locomo`."""
     _folder: Path | None = field(default=None, repr=False)
     """That of a run or a release, whose manifest says how it was made."""
+
+    _stored_splits: dict[str, Split] | None = field(default=None, repr=False)
+
+    @cached_property
+    def splits(self) -> dict[str, Split]:
+        """Each user's: `train`, `validation` or `test`. A release keeps those that it was written with."""
+        return self._stored_splits or splits_of(groups_of(self))
 
     def __iter__(self) -> Iterator[User]:
         return map(self._read, self.user_ids)
@@ -42,9 +52,12 @@ class Benchmark:
         return len(self.user_ids)
 
     def __getitem__(self, user_id: str) -> User:
+        self.require_user(user_id)
+        return self._read(user_id)
+
+    def require_user(self, user_id: str) -> None:
         if user_id not in self.user_ids:
             raise InputError(f"{self.name} has no user '{user_id}'. {suggestion(str(user_id), self.user_ids[:50])}")
-        return self._read(user_id)
 
     def frame(self, table: Table, *, variant: Variant = "dynamic") -> "pl.DataFrame":
         """All `users`, `sessions` or reference `memories`, with a release's columns. `static` stops at the shift."""
@@ -55,7 +68,9 @@ class Benchmark:
         for typed, known in ((table, get_args(Table)), (variant, get_args(Variant))):
             if typed not in known:
                 raise InputError(f"There is no table or variant '{typed}'. {suggestion(str(typed), known)}")
-        parts = (as_arrow(user.before_shift() if variant == "static" else user, table) for user in self)
+        parts = (
+            as_arrow(user.before_shift() if variant == "static" else user, self.splits[user.id], table) for user in self
+        )
         return pl.concat(map(pl.DataFrame, [SCHEMAS[table].empty_table(), *parts]), rechunk=True)
 
     @property
@@ -67,13 +82,5 @@ class Benchmark:
     def unfinished(self) -> str:
         """What is still missing, in words. Empty if nothing is."""
         failed = 0 if self._failed_are_excluded else sum(map(len, self.failed_sessions.values()))
-        gaps = [f"{self.missing_users} user(s) have no sessions yet"] * bool(self.missing_users)
-        return " and ".join(gaps + [f"{failed} session(s) failed"] * bool(failed))
-
-
-def require_sessions(benchmark: Benchmark) -> None:
-    if not benchmark.user_ids:
-        raise Unfinished(
-            f"{benchmark.name} has no dialogues yet. Run `permem-gen generate` on it again, without --until; "
-            "`permem-gen show` prints its plans."
-        )
+        gaps = {"user(s) have no sessions yet": self.missing_users, "session(s) failed": failed}
+        return " and ".join(f"{count} {what}" for what, count in gaps.items() if count)

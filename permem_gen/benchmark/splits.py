@@ -1,50 +1,56 @@
-"""Which users each model leaves out, and how a user is known again in any copy of the benchmark."""
+"""Who is held out: the groups of users who must stay together, their splits, and their folds."""
 
-from collections.abc import Iterable
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeVar, get_args
 
-from permem_gen.benchmark.fingerprint import text_fingerprint
+from permem_gen.benchmark.fingerprint import SAME_USER, user_fingerprints
 from permem_gen.benchmark.schema import User
-from permem_gen.core.records import Record
 
-_SAME_USER = 0.25  # strangers may share a stock phrase or two
+T = TypeVar("T")
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
 
-
-class Split(Record):
-    model: str
-    left_out: list[str]
-
-
-class Marks:
-    """Fingerprints of whole chats, which both speakers share, and of facts, which outlive new dialogues."""
-
-    def __init__(self, user: User) -> None:
-        self._chats = {text_fingerprint(" ".join(turn.content for turn in s.dialogue)) for s in user.sessions}
-        self._facts = {text_fingerprint(fact.fact) for fact in user.facts}
-        self.all = self._chats | self._facts
-
-    def match(self, theirs: set[str]) -> bool:
-        return any(len(ours & theirs) > _SAME_USER * min(len(ours), len(theirs)) for ours in (self._chats, self._facts))
+_FINGERPRINTS_COMPARED = 16
+_SPLIT_OF_TENTH: dict[int, Split] = {8: "validation", 9: "test"}
 
 
-def kin(users: Iterable[User]) -> list[list[str]]:
-    """Users who must stay on one side of a split, such as the two speakers of a conversation."""
-    marks = {user.id: Marks(user) for user in users}
-    groups: list[list[str]] = []
-    for user, own in marks.items():
-        if related := [group for group in groups if any(own.match(marks[other].all) for other in group)]:
-            related[0] += [other for group in related[1:] for other in group] + [user]
-            groups = [group for group in groups if group not in related[1:]]
-        else:
-            groups.append([user])
-    return groups
+def groups_of(users: Iterable[User]) -> list[list[str]]:
+    """Twins share a group, and so do the speakers of one conversation and the copies of one user."""
+    first_with: dict[str, str] = {}
+    group_of: dict[str, list[str]] = {}
+    for user in users:
+        group = group_of[user.id] = [user.id]
+        for kind in user_fingerprints(user):
+            lowest = sorted(kind)[:_FINGERPRINTS_COMPARED]  # two users share these as often as they share any
+            for other, shared in Counter(first_with.setdefault(mark, user.id) for mark in lowest).items():
+                if shared > SAME_USER * len(lowest) and group_of[other] is not group:
+                    group += group_of[other]
+                    group_of |= dict.fromkeys(group_of[other], group)
+    return sorted(sorted(group) for user, group in group_of.items() if user == group[0])
 
 
-def splits_of(groups: list[list[str]], folds: int, *, cross_fit: bool) -> list[Split]:
-    """The first leaves out the first users, so that `--users` can score other systems on just those."""
-    count = min(folds, len(groups))
-    parts = [groups[part * len(groups) // count : (part + 1) * len(groups) // count] for part in range(count)]
-    splits = [
-        Split(model=f"fold-{number}", left_out=[user for group in part for user in group])
-        for number, part in enumerate(parts, 1)
-    ]
-    return [*splits, Split(model="whole", left_out=[])] if cross_fit else splits[:1]
+def splits_of(groups: Sequence[list[str]]) -> dict[str, Split]:
+    """About 80, 10 and 10 percent, by a hash of each group's first id, so that adding users moves next to nobody.
+
+    A split that would be empty takes a group from the largest.
+    """
+    members: dict[Split, list[list[str]]] = {"train": [], "test": [], "validation": []}
+    for group in sorted(groups, key=_hash):
+        members[_SPLIT_OF_TENTH.get(_hash(group) % 10, "train")].append(group)
+    for own in members.values():
+        if not own and len(largest := max(members.values(), key=len)) > 1:
+            own.append(largest.pop())
+    return {user: split for split, own in members.items() for group in own for user in group}
+
+
+def folds_of(groups: Sequence[Sequence[T]], most: int = 8) -> list[list[T]]:
+    """What each fold leaves out: whole groups, in their order, one apiece until there are more groups than folds."""
+    count = min(most, len(groups))
+    parts = (groups[part * len(groups) // count : (part + 1) * len(groups) // count] for part in range(count))
+    return [[member for group in part for member in group] for part in parts]
+
+
+def _hash(group: list[str]) -> int:
+    return int(hashlib.sha256(group[0].encode()).hexdigest(), 16)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import combinations
 from statistics import fmean
 
-from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.benchmark.loading import Source, load
 from permem_gen.benchmark.schema import User
 from permem_gen.core.display import table
 from permem_gen.core.records import Record
@@ -30,12 +30,17 @@ class Statistics(Record):
     """Jaccard similarity of (domain, memory needed) pairs, over every two users. Lower is more diverse."""
 
 
-def stats(benchmark: Benchmark) -> Statistics:
+def stats(benchmark: Source) -> Statistics:
+    """Measure a benchmark's size, as in the paper's table, and its profile diversity.
+
+    Args:
+        benchmark: Anything that `load` takes.
+    """
     static: dict[str, list[float]] = defaultdict(list)
     dynamic: dict[str, list[float]] = defaultdict(list)
     profiles = []
     has_shift = False
-    for user in benchmark:
+    for user in load(benchmark):
         tokens = {s.session_id: sum(count_tokens(turn.content) for turn in s.dialogue) for s in user.sessions}
         for columns, view in ((static, user.before_shift()), (dynamic, user)):
             for measure, value in _measures(view, tokens).items():
@@ -44,7 +49,7 @@ def stats(benchmark: Benchmark) -> Statistics:
         has_shift |= user.shift is not None
     similarities = [jaccard(first, second) for first, second in combinations(profiles, 2)]
     return Statistics(
-        users=len(benchmark),
+        users=len(profiles),
         static={measure: _spread(values) for measure, values in static.items()},
         dynamic={measure: _spread(values) for measure, values in dynamic.items()} if has_shift else None,
         profile_similarity=_spread(similarities) if similarities else None,

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from permem_gen.cli.scoring import gate_option, judge_option, memory_option, score, scoring_options
+from permem_gen.cli.scoring import choices, gate_option, judge_option, memory_option, score, scoring_options
 
 
 @click.command()
@@ -11,7 +11,7 @@ from permem_gen.cli.scoring import gate_option, judge_option, memory_option, sco
 @gate_option
 @click.option("--budget", type=int, multiple=True, metavar="N", help="In entries. Repeats. [default: 200]")
 @click.option("--token-budget", type=int, multiple=True, metavar="N", help="In tokens, on top of that. Repeats.")
-@click.option("--eviction", metavar="NAME", help="oldest, amac, amac:DIR, or file.py:Class. [default: oldest]")
+@click.option("--eviction", metavar="NAME", help=f"{choices('evictions')}. [default: oldest]")
 @judge_option
 @click.option(
     "--protocol", type=click.Choice(["exact", "reference"]), help="reference is the paper's. [default: exact]"

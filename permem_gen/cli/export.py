@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from permem_gen.cli.shared import PATH, C, cutoffs_option, say, warn_of_anomalies
+from permem_gen.cli.shared import PATH, C, cutoffs_option, say, warn_of_anomalies, with_options
 from permem_gen.core.errors import Unfinished
+from permem_gen.release import EXPORTS
 
 
 def release_options(command: C) -> C:
@@ -13,9 +14,7 @@ def release_options(command: C) -> C:
         click.option("--attribution", metavar="TEXT", help="Credit for your persona source, or other sources."),
         click.option("--exclude-failed", is_flag=True, help="Give up on failed sessions, and put that on record."),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(options, command)
 
 
 @click.command()
@@ -23,7 +22,7 @@ def release_options(command: C) -> C:
 @cutoffs_option
 @click.option(
     "--format",
-    type=click.Choice(["parquet", "permembench", "longmemeval", "locomo", "sft"]),
+    type=click.Choice(list(EXPORTS)),
     required=True,
     help="parquet is a release, permembench the paper's layout, and sft examples to train on.",
 )

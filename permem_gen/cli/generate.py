@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from permem_gen.cli.shared import PATH, json_option, model_options, say, say_forecast, say_json, scale_options
+from permem_gen.generation.stages import STAGES
 
 
 @click.command()
@@ -16,12 +17,7 @@ from permem_gen.cli.shared import PATH, json_option, model_options, say, say_for
 @click.option("--domains", metavar="FILE", help="Your own domains, one a line. [default: the paper's 20]")
 @click.option("--language", metavar="NAME", help="The language of all generated text. [default: English]")
 @click.option("--prompts", metavar="DIR", help="Prompt files that replace the built-in ones.")
-@click.option(
-    "--until",
-    type=click.Choice(["profile", "skeleton", "timeline", "shift", "dialogues", "quality"]),
-    default="quality",
-    help="Stop after this stage, to read plans before paying for dialogues.",
-)
+@click.option("--until", type=click.Choice(list(STAGES)), default="quality", help="Stop after this stage.")
 @click.option("--from", "reuse", type=PATH, metavar="OLD", help="Reuse every reply of that run that still applies.")
 @click.option("--redo", multiple=True, metavar="USER:N", help="With --from: write this session anew. Repeats.")
 @model_options
@@ -29,11 +25,11 @@ from permem_gen.cli.shared import PATH, json_option, model_options, say, say_for
 @json_option
 def generate(out: Path, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Generate a benchmark. The same command again resumes it."""
-    from permem_gen.generation.job import forecast_generation, generate
+    from permem_gen.generation.job import generate
     from permem_gen.generation.status import status_text
 
     if dry_run:
-        return say_forecast(forecast_generation(out, **options), as_json)
+        return say_forecast(generate(out, dry_run=True, **options), as_json)
     result = generate(out, **options)
     if as_json:
         return say_json(result)

@@ -22,6 +22,7 @@ from permem_gen.cli.stats import stats
 from permem_gen.cli.status import status
 from permem_gen.cli.train import train
 from permem_gen.cli.validate import validate
+from permem_gen.core.environment import environment
 from permem_gen.core.errors import PermemError, Unfinished
 
 
@@ -83,3 +84,13 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 partial (run it again to finish).
     """
+
+
+def _set_encoding(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    if name:
+        context.with_resource(environment(PERMEM_GEN_ENCODING=name))
+
+
+for _command in main.commands.values():
+    _help = "That of your files which are not UTF-8. [default: detected]"
+    click.option("--encoding", metavar="NAME", expose_value=False, callback=_set_encoding, help=_help)(_command)

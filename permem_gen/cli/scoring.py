@@ -7,31 +7,28 @@ import click
 from permem_gen.cli.shared import (
     PATH,
     C,
-    cutoffs_option,
     json_option,
     model_options,
     say,
     say_forecast,
     say_json,
     scale_options,
+    selection_options,
     with_options,
 )
+from permem_gen.scoring.registry import BUILT_IN, Kind
+from permem_gen.training.methods import METHODS
 
-gate_option = click.option(
-    "--gate",
-    multiple=True,
-    metavar="NAME",
-    help="universal, oracle, greedy, context, structure, structure-online, recurrence, recurrence-hindsight, or "
-    "file.py:Class. Repeats.",
-)
-memory_option = click.option(
-    "--memory",
-    multiple=True,
-    metavar="NAME",
-    help="raw, mem0, memory-r1, rmm, membuilder, amac, icml, icml-online, memfold, snapshots:DIR, file.py:Class, or "
-    "METHOD:DIR for what `train` wrote. Repeats.",
-)
-judge_option = click.option("--judge", metavar="NAME", help="local, llm or verbatim. [default: local]")
+
+def choices(kind: Kind) -> str:
+    trained = (name for method in METHODS.values() for name in getattr(method, kind, {}))
+    return ", ".join(dict.fromkeys([*BUILT_IN[kind], *trained, "or file.py:Class"]))
+
+
+_TRAINED = "NAME:DIR for what `train` wrote. Repeats."
+gate_option = click.option("--gate", multiple=True, metavar="NAME", help=f"{choices('gates')}. {_TRAINED}")
+memory_option = click.option("--memory", multiple=True, metavar="NAME", help=f"{choices('memories')}. {_TRAINED}")
+judge_option = click.option("--judge", metavar="NAME", help=f"{choices('judges')}. [default: local]")
 embedder_option = click.option("--embedder", metavar="NAME", help="An ONNX model on the Hub. [default: MiniLM]")
 out_option = click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for results and journal.")
 
@@ -40,9 +37,7 @@ def scoring_options(command: C) -> C:
     options = [
         out_option,
         click.option("--variant", type=click.Choice(["static", "dynamic"]), help="static stops at the shift."),
-        cutoffs_option,
-        click.option("--users", type=int, metavar="N", help="Only the first N users."),
-        click.option("--sessions", type=int, metavar="N", help="Only each user's first N sessions."),
+        selection_options,
         embedder_option,
         model_options,
         scale_options,
@@ -53,16 +48,17 @@ def scoring_options(command: C) -> C:
 
 def score(bench: str, *, with_memories: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
     """What could be scored is printed even if some of it could not."""
-    from permem_gen.scoring.job import PartlyScored, evaluate, forecast_scoring, gate
+    from permem_gen.scoring.job import PartlyScored, evaluate, gate
     from permem_gen.scoring.results_text import results_text
 
     def show(results: Any) -> None:
         say_json(results) if as_json else say(results_text(results))
 
+    job: Any = evaluate if with_memories else gate
     if dry_run:
-        return say_forecast(forecast_scoring(bench, with_memories=with_memories, **options), as_json)
+        return say_forecast(job(bench, dry_run=True, **options), as_json)
     try:
-        return show((evaluate if with_memories else gate)(bench, **options))
+        return show(job(bench, **options))
     except PartlyScored as error:
         show(error.results)
         raise

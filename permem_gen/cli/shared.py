@@ -14,6 +14,7 @@ PATH = click.Path(path_type=Path)
 _TERMINAL_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 cutoffs_option = click.option("--cutoffs", metavar="FILE", help="Where the shift is, for the paper's layout.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Estimate calls, tokens, cost and time. Call nothing.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 
@@ -30,9 +31,20 @@ def model_options(command: C) -> C:
     return with_options(options, command)
 
 
+def selection_options(command: C) -> C:
+    options = [
+        click.option("--split", type=click.Choice(["train", "validation", "test"]), help="Only that split's users."),
+        click.option("--user", multiple=True, metavar="ID", help="Only this user. Repeats."),
+        click.option("--users", type=int, metavar="N", help="Only the first N users."),
+        click.option("--sessions", type=int, metavar="N", help="Only each user's first N sessions."),
+        cutoffs_option,
+    ]
+    return with_options(options, command)
+
+
 def scale_options(command: C) -> C:
     options = [
-        click.option("--dry-run", is_flag=True, help="Estimate calls, tokens, cost and time, and call nothing."),
+        dry_run_option,
         click.option("--batch", is_flag=True, default=None, help="Use the provider's batch API, at half price."),
         click.option("--batch-files", metavar="DIR", help="Exchange the batches as files, for vllm run-batch."),
         click.option("--engine", type=click.Choice(["local", "ray"]), help="ray spreads users over a cluster."),

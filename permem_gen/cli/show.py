@@ -17,6 +17,7 @@ def show(run: Path, user: str | None, session: int | None) -> None:
 
     folder = RunFolder(run)
     folder.read_manifest()
+    folder.require_whole()
     if not (users := folder.user_ids()):
         raise Unfinished(f"{run} has no saved user yet. `permem-gen status {run}` shows how far it is.")
     if user is not None and user not in users:

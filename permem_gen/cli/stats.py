@@ -9,12 +9,10 @@ from permem_gen.cli.shared import cutoffs_option, json_option, say, say_json, wa
 @json_option
 def stats(bench: str, cutoffs: str | None, as_json: bool) -> None:
     """Show a benchmark's size and its profile diversity."""
-    from permem_gen.benchmark.dataset import require_sessions
-    from permem_gen.benchmark.loading import load
+    from permem_gen.benchmark.loading import load_sessions
     from permem_gen.benchmark.summary import statistics_table, stats
 
-    benchmark = load(bench, cutoffs=cutoffs)
-    require_sessions(benchmark)
+    benchmark = load_sessions(bench, cutoffs)
     if benchmark.unfinished:
         click.echo(f"These figures are partial: {benchmark.unfinished}.", err=True)
     result = stats(benchmark)

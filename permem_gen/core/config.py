@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from permem_gen.core.decoding import read_text, typed_path
+from permem_gen.core.decoding import PathLike, read_text, typed_path
 from permem_gen.core.errors import InputError, suggestion
 from permem_gen.core.settings import Settings
 
@@ -19,7 +19,7 @@ _PATH_KEYS = ("personas", "domains", "prompts", "cutoffs", "batch_files")
 
 
 def resolve_settings(
-    kind: type[S], defaults: dict[str, Any], written: dict[str, Any], flags: Mapping[str, Any], config: Path | None
+    kind: type[S], defaults: dict[str, Any], written: dict[str, Any], flags: Mapping[str, Any], config: PathLike | None
 ) -> S:
     given = {name: str(v) if isinstance(v, Path) else v for name, v in flags.items() if v not in (None, ())}
     below = merged(defaults, written)
@@ -34,7 +34,7 @@ def _leave_roles_to_flags(written: dict[str, Any], flags: Mapping[str, Any]) -> 
     if "model" in written and flags.get("model", written["model"]).split("/")[0] != written["model"].split("/")[0]:
         for key in ("api_base", "api_key_env"):  # one provider's key must not travel to another's endpoint
             written.pop(key, None)
-    overridden = ["model", "api_base", "api_key_env"] if "model" in flags else ["api_base"] * ("api_base" in flags)
+    overridden = ["model", "api_base", "api_key_env"] if "model" in flags else []
     for role in written.get("roles", {}).values():
         for settings in role if isinstance(role, list) else [role]:
             for key in overridden:
@@ -43,9 +43,10 @@ def _leave_roles_to_flags(written: dict[str, Any], flags: Mapping[str, Any]) -> 
                 settings["api_base"] = flags["api_base"]
 
 
-def read_config(path: Path | None) -> dict[str, Any]:
-    if path is None:
+def read_config(config: PathLike | None) -> dict[str, Any]:
+    if not config:
         return {}
+    path = typed_path(config)
     try:
         written = tomllib.loads(read_text(path, max_bytes=_MAX_BYTES))
     except tomllib.TOMLDecodeError as error:

@@ -1,5 +1,6 @@
-"""Results as plain text tables."""
+"""Plain text for a person: tables, sums of money, durations, and notices on stderr."""
 
+import sys
 from collections.abc import Sequence
 
 
@@ -24,3 +25,7 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def notify(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

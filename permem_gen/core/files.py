@@ -3,37 +3,37 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import jsonlines
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from permem_gen.core.errors import InputError, PermemError
+from permem_gen.core.records import Record
 
-R = TypeVar("R", bound=BaseModel)
+R = TypeVar("R", bound=Record)
 
-FORMAT_VERSION = 1
 JOURNAL = "journal.sqlite"
 _LOCK = ".lock"
+_SCRATCH = ".permem-gen.part"
 _ALSO_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}  # to some readers
 
 
-def write_record(path: Path, record: BaseModel) -> None:
+def write_record(path: Path, record: Record) -> None:
     write_text(path, json.dumps(_versioned(record), ensure_ascii=False, indent=1) + "\n")
 
 
-def write_records(path: Path, records: Iterable[BaseModel], **columns: str) -> None:
+def write_records(path: Path, records: Iterable[Record], **columns: str) -> None:
     """JSONL, with `columns` on every line."""
     with replacing(path) as file:
         append_records(file, records, **columns)
 
 
-def append_records(file: IO[str], records: Iterable[BaseModel], **columns: str) -> None:
+def append_records(file: IO[str], records: Iterable[Record], **columns: str) -> None:
     append_rows(file, (_versioned(record, **columns) for record in records))
 
 
@@ -90,22 +90,24 @@ def is_locked(folder: Path) -> bool:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `path` once it is complete."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """A scratch folder whose contents move into `path` once they are complete.
+
+    It lies inside `path`, which may be a mount point or the working folder, and so cannot be replaced.
+    """
+    scratch, existed = path / _SCRATCH, path.exists()
+    if existed and (not path.is_dir() or any(child != scratch for child in path.iterdir())):
         raise InputError(f"{path} already exists, and nothing is overwritten. Choose another --out, or delete it.")
-    with writing(path):
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    with locked(scratch), writing(path):
         try:
-            draft = scratch / path.name
+            shutil.rmtree(draft := scratch / "draft", ignore_errors=True)  # left by a process that was killed
             draft.mkdir()
             yield draft
-            with suppress(FileNotFoundError):
-                path.rmdir()
-            draft.rename(path)
+            for child in sorted(draft.iterdir(), key=Path.is_file):  # a manifest comes after what it lists
+                child.rename(path / child.name)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+            if not existed and not any(path.iterdir()):
+                path.rmdir()
 
 
 @contextmanager
@@ -119,20 +121,35 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def read_record(path: Path, kind: type[R]) -> R:
-    return _parsed(_read(path), kind, str(path))
+    with _reading(path):
+        return _validated(json.loads(path.read_bytes()), kind, path)
 
 
-def stream_records(path: Path, kind: type[R], *columns: str) -> Iterator[R]:
+def stream_records(path: Path, kind: type[R], *columns: str, skip_cut_line: bool = False) -> Iterator[R]:
     """The records of a JSONL file, less its `columns`. A file that is not there holds none."""
     if path.exists():
-        with path.open("rb") as file:
-            yield from (
-                _parsed(line, kind, f"{path}, line {n}", *columns) for n, line in enumerate(file, 1) if line.strip()
-            )
+        with _reading(path), path.open("rb") as file:
+            for row in jsonlines.Reader(_whole_lines(file) if skip_cut_line else file).iter(skip_empty=True):
+                yield _validated(row, kind, path, *columns)
 
 
-def _versioned(record: BaseModel, **columns: str) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, **columns, **record.model_dump(mode="json")}
+def count_records(path: Path) -> int:
+    """A file that was cut short has fewer than were written."""
+    if not path.exists():
+        return 0
+    with _reading(path), path.open("rb") as file:
+        return sum(1 for _ in _whole_lines(file))
+
+
+def _whole_lines(file: IO[bytes]) -> Iterator[bytes]:
+    """An editor may drop the last line break, so a line without one is whole if it is JSON."""
+    for line in filter(bytes.strip, file):
+        if line.endswith(b"\n") or any(jsonlines.Reader([line.decode(errors="replace")]).iter(skip_invalid=True)):
+            yield line
+
+
+def _versioned(record: Record, **columns: str) -> dict[str, Any]:
+    return {"format_version": record.FORMAT, **columns, **record.model_dump(mode="json")}
 
 
 def _line(row: Any) -> str:
@@ -140,25 +157,28 @@ def _line(row: Any) -> str:
     return line if line.isascii() else line.translate(_ALSO_LINE_BREAKS)
 
 
-def _read(path: Path) -> bytes:
+def _validated(row: Any, kind: type[R], path: Path, *columns: str) -> R:
+    version = row.get("format_version") if isinstance(row, dict) else None
+    if not isinstance(version, int):
+        raise ValueError("it has no format_version")
+    if version > kind.FORMAT:
+        raise InputError(f"{path} was written by a newer permem-gen (format {version}). Upgrade to read it.")
+    return kind.model_validate({key: row[key] for key in row.keys() - {"format_version", *columns}})
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _parsed(data: bytes, kind: type[R], where: str, *columns: str) -> R:
-    try:
-        row = json.loads(data)
-        version = row.get("format_version") if isinstance(row, dict) else None
-        if not isinstance(version, int):
-            raise ValueError("it has no format_version")
-        if version > FORMAT_VERSION:
-            raise InputError(f"{where} was written by a newer permem-gen (format {version}). Upgrade to read it.")
-        return kind.model_validate({key: row[key] for key in row.keys() - {"format_version", *columns}})
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (ValueError, RecursionError) as error:
-        cause = str(error)
-    raise InputError(f"{where} is damaged ({cause}). Mend it, or delete it and rerun the command that wrote it.")
+        cause = first_error(error) if isinstance(error, ValidationError) else error
+        remedy = "Mend it, or delete it and rerun the command that wrote it."
+        raise InputError(f"{path} is damaged ({cause}). {remedy}") from None
+
+
+def first_error(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place[:80]!r}: {first['msg'].removeprefix('Value error, ')}"

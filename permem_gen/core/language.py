@@ -1,15 +1,36 @@
-"""Tells English from other text, for the parts that only know English."""
+"""What needs knowledge of a language: which one a text is in, where its sentences end, and English function words."""
 
-from permem_gen.core.words import words
+import pycld2
+from yasbd import BoundaryDetector
 
-_COMMON = frozenset(
-    "the and to of is it that for you with on my have this be are what can but not or if at how should s t has "  # noqa: SIM905
-    "her his their from by will would about i".split()
-)
-_LEAST_SHARE = 0.1
+_FUNCTION_WORDS = """
+a about all also am an and any are as at be been being but by can could d did do does for from had has have he her here
+hers him his how i if in into is it its just ll m me mine more my of on or our out re s she should so some t than that
+the their them then there these they this those to up us ve was we were what when where which who whose why will with
+would you your
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+_SPLITTER = BoundaryDetector(lang="en")
+
+
+def sentences(text: str) -> list[str]:
+    """A line break always ends one, as it does in a chat."""
+    return [sentence.strip() for line in text.splitlines() for sentence in _SPLITTER.segment(line) if sentence.strip()]
+
+
+def language_of(text: str) -> str | None:
+    """Its English name, such as "Korean". None if the text is too short to tell."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    reliable, _, ((name, *_), *_) = pycld2.detect(printable, isPlainText=True)
+    return str(name).removesuffix("T").title() if reliable else None  # "ChineseT" is traditional Chinese
+
+
+def language_named(typed: str) -> str | None:
+    """What `language_of` calls the language that a user typed, as in "Brazilian Portuguese" or "de"."""
+    parts = typed.casefold().replace("mandarin", "chinese").replace("farsi", "persian").split()
+    return next((name.title() for name, code in pycld2.LANGUAGES if name.casefold() in parts or [code] == parts), None)
 
 
 def looks_english(text: str) -> bool:
-    """English is about a third common words, and other languages next to none. Give it a few sentences."""
-    found = words(text)
-    return sum(word in _COMMON for word in found) >= _LEAST_SHARE * len(found)
+    return language_of(text) in ("English", None)

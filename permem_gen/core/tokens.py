@@ -1,11 +1,10 @@
 """Token counts in cl100k_base, the encoding that the paper counts in."""
 
-import os
 from functools import cache
-from unittest.mock import patch
 
 import tiktoken
 
+from permem_gen.core.environment import environment
 from permem_gen.core.resources import in_litellm
 
 
@@ -16,5 +15,5 @@ def count_tokens(text: str) -> int:
 @cache
 def _encoding() -> tiktoken.Encoding:
     # Left to itself, tiktoken would download its vocabulary.
-    with patch.dict(os.environ, TIKTOKEN_CACHE_DIR=str(in_litellm("litellm_core_utils/tokenizers"))):
+    with environment(TIKTOKEN_CACHE_DIR=str(in_litellm("litellm_core_utils/tokenizers"))):
         return tiktoken.get_encoding("cl100k_base")

@@ -1,9 +1,9 @@
 """The graph for one user. It picks up after the last stage that is complete, and stops at a failure."""
 
 import operator
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
+from pkgutil import resolve_name
 from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -12,38 +12,29 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Send
 from langsmith import tracing_context
 
-from permem_gen.benchmark.formats.run.plan import STAGES, Plan, Stage, UserProgress
+from permem_gen.benchmark.formats.run.plan import Plan, UserProgress
 from permem_gen.benchmark.schema import Rating, Session
-from permem_gen.core.errors import CallFailed
 from permem_gen.core.records import Failure
 from permem_gen.generation.recipe import Recipe
+from permem_gen.generation.stages import STAGES, reached
 from permem_gen.generation.stages.grounding import in_sequence, write_session
-from permem_gen.generation.stages.profile import write_profile
 from permem_gen.generation.stages.quality import rate_user
 from permem_gen.generation.stages.scenes import Scene, set_scenes
-from permem_gen.generation.stages.shift import write_shift
-from permem_gen.generation.stages.skeleton import write_skeleton
-from permem_gen.generation.stages.timeline import write_timeline
-from permem_gen.llm.client import Client
+from permem_gen.llm.client import Client, or_failure
 
-_PLANNERS: dict[Stage, Callable[[Plan, Recipe, Client], Awaitable[Plan]]] = {
-    "profile": write_profile,
-    "skeleton": write_skeleton,
-    "timeline": write_timeline,
-    "shift": write_shift,
-}
+_PLANNERS = {name: stage.plans for name, stage in STAGES.items() if stage.plans}
 
 
 @dataclass(frozen=True)
 class _Context:
     recipe: Recipe
     client: Client
-    until: Stage
+    until: str
 
 
 class _State(TypedDict):
     plan: Plan
-    stage: Stage | None
+    stage: str | None
     takes: Annotated[list[Session], operator.add]
     sessions: list[Session]
     ratings: list[Rating]
@@ -56,7 +47,7 @@ class _SessionJob(TypedDict):
 
 
 async def generate_user(
-    progress: UserProgress, sessions: list[Session], recipe: Recipe, until: Stage, client: Client
+    progress: UserProgress, sessions: list[Session], recipe: Recipe, until: str, client: Client
 ) -> tuple[UserProgress, list[Session], list[Rating]]:
     """Take a user from their saved progress and sessions as far as `until`."""
     start = _State(plan=progress.plan, stage=progress.stage, takes=sessions, sessions=sessions, ratings=[], failures=[])
@@ -86,9 +77,9 @@ def _graph() -> CompiledStateGraph[_State, _Context, _State, _State]:
 async def _next_stage(state: _State) -> str | list[Send]:
     context, plan = get_runtime(_Context).context, state["plan"]
     progress = UserProgress(plan=plan, stage=state["stage"])
-    if state["failures"] or progress.passed_over or progress.reached(context.until):
+    if state["failures"] or progress.passed_over or reached(progress.stage, context.until):
         return END
-    stage = next(stage for stage in STAGES if not progress.reached(stage))
+    stage = next(stage for stage in STAGES if not reached(progress.stage, stage))
     if stage != "dialogues":
         return stage
     done = {session.session_id for session in state["takes"]}
@@ -101,28 +92,22 @@ async def _after_dialogues(state: _State) -> str:
     return "quality" if state["sessions"] and get_runtime(_Context).context.until == "quality" else END
 
 
-def _planning(stage: Stage) -> Any:
+def _planning(stage: str) -> Any:
+    write = resolve_name(f"permem_gen.generation.stages.{_PLANNERS[stage]}")
+
     async def node(state: _State, runtime: Runtime[_Context]) -> dict[str, Any]:
         context = runtime.context
-        try:
-            plan = await _PLANNERS[stage](state["plan"], context.recipe, context.client.in_stage(stage))
-        except CallFailed as error:
-            return {"failures": [Failure(stage=stage, kind=error.kind, message=str(error))]}
-        return {"plan": plan, "stage": stage}
+        plan = await or_failure(write(state["plan"], context.recipe, context.client.in_stage(stage)), stage)
+        return {"failures": [plan]} if isinstance(plan, Failure) else {"plan": plan, "stage": stage}
 
     return node
 
 
 async def _session(state: _SessionJob, runtime: Runtime[_Context]) -> dict[str, Any]:
     context, scene = runtime.context, state["scene"]
-    try:
-        return {
-            "takes": [await write_session(scene, state["plan"], context.recipe, context.client.in_stage("dialogues"))]
-        }
-    except CallFailed as error:
-        return {
-            "failures": [Failure(stage="dialogues", session_id=scene.session_id, kind=error.kind, message=str(error))]
-        }
+    writing = write_session(scene, state["plan"], context.recipe, context.client.in_stage("dialogues"))
+    session = await or_failure(writing, "dialogues", scene.session_id)
+    return {"failures" if isinstance(session, Failure) else "takes": [session]}
 
 
 async def _dialogues(state: _State) -> dict[str, Any]:

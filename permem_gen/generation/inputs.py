@@ -1,45 +1,49 @@
 """What `generate` was asked for, read and checked before any money is spent."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from permem_gen.benchmark.formats.run.folder import RunFolder
-from permem_gen.benchmark.formats.run.plan import STAGES, Stage
-from permem_gen.core.decoding import typed_path
+from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.errors import InputError, suggestion
 from permem_gen.generation.domains import read_domains
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.settings import ROLES, GenerateSettings, generate_settings
+from permem_gen.generation.stages import STAGES
 from permem_gen.llm.prompts import Prompts
 from permem_gen.personas.sources import PersonaPool, open_personas
 
 
 @dataclass(frozen=True)
-class Order:
+class GenerationInputs:
     recipe: Recipe
     pool: PersonaPool
     prompts: Prompts
-    until: Stage
+    until: str
     earlier: list[Path]
     """The journals of runs whose replies may be reused."""
     warnings: list[str]
 
 
-def read_order(
-    config: str | os.PathLike[str] | None, until: Stage, reuse: str | os.PathLike[str] | None, flags: dict[str, Any]
-) -> Order:
+def read_inputs(
+    folder: RunFolder, config: PathLike | None, until: str, reuse: PathLike | None, flags: dict[str, Any]
+) -> GenerationInputs:
     if until not in STAGES:
         raise InputError(f"There is no stage '{until}'. {suggestion(str(until), STAGES)}")
     old = RunFolder(typed_path(reuse)) if reuse else None
-    settings = _with_redos(generate_settings(typed_path(config) if config else None, flags), old)
+    settings = _with_redos(generate_settings(config, flags), old)
     recipe = Recipe(settings, read_domains(settings.domains))
-    pool = open_personas(settings.personas, seed=settings.seed, min_age=settings.min_age)
+    begun = folder.read_manifest() if folder.manifest_file.is_file() else None
+    ordered_as = begun or (old.read_manifest() if old else None)
+    sample_files = ordered_as.personas_sampled if ordered_as else True
+    pool = open_personas(settings.personas, seed=settings.seed, min_age=settings.min_age, sample_files=sample_files)
     _refuse_the_impossible(recipe, pool)
     shared = {"language": settings.language, "started_turns": settings.aids.started_turns}
-    prompts = Prompts(STAGES, settings.prompts, shared, small=settings.aids.small_prompts)
-    return Order(recipe, pool, prompts, until, [old.journal_file] if old else [], _warnings(settings))
+    small = settings.aids.small_prompts
+    kept = folder.prompts if begun and begun.config["aids"]["small_prompts"] == small else None
+    prompts = Prompts(STAGES, settings.prompts, shared, small=small, kept=kept)
+    return GenerationInputs(recipe, pool, prompts, until, [old.journal_file] if old else [], _warnings(settings))
 
 
 def _with_redos(settings: GenerateSettings, old: RunFolder | None) -> GenerateSettings:

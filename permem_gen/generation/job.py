@@ -1,70 +1,73 @@
 """The main job: personas in, a run folder out."""
 
+from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, Literal, overload
 
-from permem_gen.benchmark.formats.run.folder import RunFolder, UntouchedRunFolder
-from permem_gen.benchmark.formats.run.plan import Stage
+from permem_gen.benchmark.formats.run.folder import ReadOnlyRunFolder, RunFolder
 from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.errors import PermemError, Unfinished
 from permem_gen.core.files import write_record
 from permem_gen.generation.cohort import Cohort
-from permem_gen.generation.inputs import Order, read_order
+from permem_gen.generation.inputs import GenerationInputs, read_inputs
 from permem_gen.generation.manifest import describe, reconcile
 from permem_gen.generation.settings import ROLES
 from permem_gen.generation.status import Status, status
-from permem_gen.jobs.engine import Engine, Setup, open_engine
-from permem_gen.jobs.estimate import forecast
+from permem_gen.jobs.engine import Engine
 from permem_gen.jobs.estimate_text import Forecast, forecast_text
-from permem_gen.jobs.loop import run_to_end
-from permem_gen.jobs.progress import notify, showing
-from permem_gen.llm.journal import Journal
-from permem_gen.llm.model import RoleModels
-from permem_gen.llm.rehearsal import Rehearsal
+from permem_gen.jobs.job import Job
+from permem_gen.jobs.progress import Outlook
 
 
+@overload
+def generate(out: PathLike, *, dry_run: Literal[True], **settings: Any) -> Forecast: ...
+@overload
+def generate(out: PathLike, **settings: Any) -> Status: ...
 def generate(
     out: PathLike,
     *,
     config: PathLike | None = None,
-    until: Stage = "quality",
+    until: str = "quality",
     reuse: PathLike | None = None,
     progress: bool = True,
+    dry_run: bool = False,
     **settings: Any,
-) -> Status:
-    """Generate a benchmark in the folder `out`, or continue the one that is there.
+) -> Status | Forecast:
+    """Generate a benchmark, or continue one. After `Unfinished`, the same call retries what is missing.
 
-    `settings` are the config file's keys, and override it: `preset="demo"`, `users=5`, `dialogue={"redos": 1}`.
-    `reuse` is an earlier run, whose replies are taken wherever the request is the same.
-    Raises `Unfinished` if steps failed or the spending cap was reached; calling it again continues.
+    Args:
+        out: The run folder.
+        config: A TOML file of settings.
+        until: The last stage to run, such as `"timeline"`, to read plans before paying for dialogues.
+        reuse: An earlier run, whose replies are taken wherever the request is the same.
+        progress: Whether to show progress on stderr.
+        dry_run: Return an estimate of calls, cost and time. It needs no key, and writes nothing.
+        settings: The config file's keys, which override it: `preset="demo"`, `users=5`, `dialogue={"redos": 1}`.
     """
-    order = read_order(config, until, reuse, settings)
-    recipe, pool, resolved = order.recipe, order.pool, order.recipe.settings
-    setup = Setup(resolved, RoleModels(resolved, ROLES), order.prompts, resolved.seed)
-    say: Callable[[str], None] = notify if progress else lambda _: None
-
-    async def job() -> Cohort:
-        async with open_engine(Journal(folder.journal_file, order.earlier), setup) as engine:
-            cohort = Cohort(folder, recipe, engine, until)
-            async with showing(engine.meter, cohort.outlook) if progress else nullcontext():
-                await cohort.run(pool, resolved.users)
-            return cohort
-
     folder = RunFolder(typed_path(out))
+    inputs = read_inputs(folder, config, until, reuse, settings)
+    if dry_run:
+        return _forecast(inputs, folder.path)
+    recipe, pool = inputs.recipe, inputs.pool
+    job = Job(out, recipe.settings, ROLES, inputs.prompts, progress=progress, earlier=inputs.earlier)
+    say, cohort = job.progress.say, Cohort(folder, recipe, until)
     with folder.claimed():
         if reuse and progress and not folder.manifest_file.exists():
-            say(forecast_text(_forecast(order, folder.path)))
-        manifest = describe(recipe, setup.role_models, order.prompts, pool)
+            say(forecast_text(_forecast(inputs, folder.path)))
+        manifest = describe(recipe, job.role_models, inputs.prompts, pool)
         if changes := reconcile(folder, manifest, pool):
             say(f"Settings differ from the last attempt ({'; '.join(changes[:3])}). No saved data depends on them.")
-        for warning in order.warnings:
+        for warning in [*inputs.warnings, *(f"{name} is cut short, and is made again." for name in folder.cut_files())]:
             say(warning)
         write_record(folder.manifest_file, manifest)
-        cohort = run_to_end(job())
+        inputs.prompts.save(folder.prompts)
+        job.run(lambda engine: cohort.run(engine, pool, recipe.settings.users), _outlook(job, inputs, cohort))
         if pool.minors > manifest.minors_left_out:
-            write_record(folder.manifest_file, describe(recipe, setup.role_models, order.prompts, pool))
+            write_record(folder.manifest_file, describe(recipe, job.role_models, inputs.prompts, pool))
         result = status(folder.path)
         if result.quality:
             write_record(folder.quality_file, result.quality)
@@ -72,37 +75,49 @@ def generate(
     return result if result.state == "finished" else result.model_copy(update={"state": "unfinished"})
 
 
-def forecast_generation(
-    out: PathLike, *, config: PathLike | None, until: Stage, reuse: PathLike | None, **settings: Any
-) -> Forecast:
-    """What `generate` would still cost. It calls no model, needs no key and writes nothing."""
-    return _forecast(read_order(config, until, reuse, settings), typed_path(out))
-
-
-def _forecast(order: Order, out: Path) -> Forecast:
-    folder, settings = UntouchedRunFolder(out), order.recipe.settings
-    setup = Setup(settings, RoleModels(settings, ROLES, Rehearsal), order.prompts, settings.seed)
-    reconcile(folder, describe(order.recipe, setup.role_models, order.prompts, order.pool), order.pool)
+def _forecast(inputs: GenerationInputs, out: Path) -> Forecast:
+    folder, recipe, pool = ReadOnlyRunFolder(out), inputs.recipe, inputs.pool
+    job = Job(out, recipe.settings, ROLES, inputs.prompts, dry_run=True, earlier=inputs.earlier)
+    reconcile(folder, describe(recipe, job.role_models, inputs.prompts, pool), pool)
 
     async def rehearse(engine: Engine, users: int) -> None:
-        await Cohort(folder, order.recipe, engine, order.until).run(order.pool, users)
+        await Cohort(folder, recipe, inputs.until).run(engine, pool, users)
 
-    result = forecast(setup, [folder.journal_file, *order.earlier], settings.users, rehearse)
-    return result.model_copy(update={"notes": order.warnings})
+    return job.forecast(recipe.settings.users, rehearse, inputs.warnings)
+
+
+def _outlook(job: Job, inputs: GenerationInputs, cohort: Cohort) -> Callable[[], Outlook]:
+    users = inputs.recipe.settings.users
+
+    @cache
+    def rehearsed_calls() -> float:
+        one_user = replace(inputs.recipe, settings=inputs.recipe.settings.model_copy(update={"users": 1}))
+        lines = _forecast(replace(inputs, recipe=one_user, earlier=[]), job.folder / "no such run").lines
+        return sum(line.calls.expected for line in lines)
+
+    def replies_left() -> float:
+        replies = job.progress.meter.replies_by_user if job.progress.meter else Counter()
+        each = (
+            fmean(done) if (done := [replies[user] for user in cohort.complete if replies[user]]) else rehearsed_calls()
+        )
+        under_way = sum(min(replies[user], each - 1) for user in list(cohort.active))
+        return each * (users - len(cohort.complete) - cohort.failed) - under_way
+
+    return lambda: Outlook(f"{len(cohort.complete)}/{users} users", replies_left)
 
 
 def _raise_if_short(cohort: Cohort, result: Status) -> None:
     if cohort.failed:
         failures = [(user, failure) for user, own in result.failures.items() for failure in own]
         user, first = failures[0]
-        where = f"session {first.session_id}" if first.session_id else "the user"
+        where = f"session {first.session_id} of {user}" if first.session_id else f"the user {user}"
         raise Unfinished(
-            f"{len(failures)} step(s) failed, and the rest is saved. The first, in {first.stage}, for {where} "
-            f"{'of ' * bool(first.session_id)}{user}: {first.message} Run the same command again to retry them."
+            f"{len(failures)} step(s) failed, and the rest is saved. The first, in {first.stage}, for {where}: "
+            f"{first.message} Run the same command again to retry them."
         )
-    if cohort.complete < result.users_wanted:
-        accept = f"Accept these with --users {cohort.complete}, or give" if cohort.complete else "Give"
+    if (complete := len(cohort.complete)) < result.users_wanted:
+        accept = f"Accept these with --users {complete}, or give" if complete else "Give"
         raise PermemError(
-            f"The personas ran out at {cohort.complete} of {result.users_wanted} users: {result.personas_passed_over} "
+            f"The personas ran out at {complete} of {result.users_wanted} users: {result.personas_passed_over} "
             f"were passed over for lack of a long-horizon or a transient domain. {accept} more personas or domains."
         )

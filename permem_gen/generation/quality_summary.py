@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from permem_gen.benchmark.schema import Rating
-from permem_gen.core.agreement import gwet_ac1
 from permem_gen.core.display import table
 from permem_gen.core.records import Record
+from permem_gen.core.statistics import gwet_ac1
 
 ONE_MODEL = "Every judge is the same model, so AC1 shows only how well it agrees with itself."
 
@@ -25,6 +25,11 @@ class Quality(Record):
     items: list[ItemQuality]
     failed_ratings: int
     caveats: list[str]
+
+    @property
+    def remarks(self) -> list[str]:
+        failed = f"{self.failed_ratings} rating(s) failed, and are left out."
+        return [failed, *self.caveats] if self.failed_ratings else self.caveats
 
 
 def summarise(ratings: Iterable[Rating], failed: int, models: Mapping[str, Sequence[str]]) -> Quality:
@@ -61,7 +66,8 @@ def self_assessment(judges: Iterable[str], authors: Collection[str]) -> list[str
 
 def _caveats(models: Mapping[str, Sequence[str]]) -> list[str]:
     authors = {name for role, names in models.items() if role != "judge" for name in names}
-    return self_assessment(models["judge"], authors) + [ONE_MODEL] * (len(set(models["judge"])) == 1)
+    caveats = self_assessment(models["judge"], authors)
+    return [*caveats, ONE_MODEL] if len(set(models["judge"])) == 1 else caveats
 
 
 def quality_table(quality: Quality) -> str:
@@ -83,8 +89,7 @@ def quality_table(quality: Quality) -> str:
         *(rater.partition(" (")[0] for rater in raters),
         "Gwet's AC1",
     ]
-    failed = [f"{quality.failed_ratings} rating(s) failed, and are left out."] * bool(quality.failed_ratings)
-    return "\n".join([table(header, rows), *failed, *quality.caveats])
+    return "\n".join([table(header, rows), *quality.remarks])
 
 
 def _percent(share: float | None) -> str:

@@ -2,13 +2,13 @@
 
 import datetime
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from permem_gen.benchmark.schema import Variant
 from permem_gen.core.config import merged, read_config, resolve_settings
+from permem_gen.core.decoding import PathLike
 from permem_gen.core.errors import InputError, suggestion
 from permem_gen.core.settings import Name, Settings
 from permem_gen.llm.settings import CallSettings, Role, Roles
@@ -163,7 +163,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
 }
 
 
-def generate_settings(config: Path | None, flags: Mapping[str, Any]) -> GenerateSettings:
+def generate_settings(config: PathLike | None, flags: Mapping[str, Any]) -> GenerateSettings:
     written = read_config(config)
     preset = flags.get("preset") or written.get("preset", "standard")
     if not isinstance(preset, str) or preset not in PRESETS:

@@ -34,7 +34,8 @@ def _profile(plan: Plan) -> Iterator[str]:
 
 def _events(plan: Plan) -> Iterator[str]:
     if not (schedule := plan.schedule()):
-        yield from ["\nSKELETON"] * bool(plan.events)
+        if plan.events:
+            yield "\nSKELETON"
         for event in plan.events:
             yield from _event("-", event)
         return

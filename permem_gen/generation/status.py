@@ -1,12 +1,11 @@
 """How far a run has come, read from its folder."""
 
-import os
 from collections import Counter
 from typing import Literal
 
-from permem_gen.benchmark.formats.run.folder import RunFolder
+from permem_gen.benchmark.formats.run.folder import CUT_FILE_REMEDY, RunFolder
 from permem_gen.benchmark.schema import Rating
-from permem_gen.core.decoding import typed_path
+from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.files import is_locked
 from permem_gen.core.records import Failure, Record
 from permem_gen.generation.quality_summary import Quality, quality_table, summarise
@@ -31,12 +30,18 @@ class Status(Record):
     dropped_facts: int
     repaired_events: int
     failures: dict[str, list[Failure]]
+    cut_files: list[str]
+    """Those that hold less than was saved in them."""
     usage: list[Usage]
     quality: Quality | None
 
 
-def status(run: str | os.PathLike[str]) -> Status:
-    """Safe to call while the run is going. A user counts once their files are saved; usage counts every call."""
+def status(run: PathLike) -> Status:
+    """Report a run's progress, failures, cost and quality. It is safe to call while the run is going.
+
+    Args:
+        run: The `out` of `generate`. A user counts once their files are saved; usage counts every call.
+    """
     folder = RunFolder(typed_path(run))
     manifest = folder.read_manifest()
     stages: Counter[str] = Counter()
@@ -71,6 +76,7 @@ def status(run: str | os.PathLike[str]) -> Status:
         minors_left_out=manifest.minors_left_out,
         **counts,
         failures=failures,
+        cut_files=folder.cut_files(),
         usage=read_usage(folder.journal_file),
         quality=summarise(ratings, failed_ratings, models) if ratings or failed_ratings else None,
     )
@@ -95,6 +101,7 @@ def status_text(run: Status) -> str:
     if failures:
         heading = f"{len(failures)} failed step(s), retried by the same command (--json lists them all):"
         parts.append("\n".join([heading, *failures[:_FAILURES_SHOWN]]))
+    parts += [f"{name} is cut short. {CUT_FILE_REMEDY}" for name in run.cut_files]
     if run.usage:
         parts.append(usage_table(run.usage))
     if run.quality:

@@ -1,14 +1,17 @@
 """Where a job's users are run, and the one way to open a journal and a gateway for it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+import asyncio
+import sys
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.errors import InputError
-from permem_gen.llm.batch.files import FileCarrier
-from permem_gen.llm.batch.waves import Carrier, Waves
+from permem_gen.llm.batch.files import FileTransport
+from permem_gen.llm.batch.waves import BatchTransport, Waves
 from permem_gen.llm.client import Client
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Journal
@@ -24,6 +27,9 @@ class Engine(Protocol):
     @property
     def meter(self) -> Meter: ...
 
+    def users_at_once(self, enough: int) -> int:
+        """How many users to work on, where `enough` would keep every slot busy."""
+
     async def run(self, user: str, rank: int, work: Callable[[Client], Awaitable[T]]) -> T:
         """Do one user's work. `rank` is their place in the queue."""
 
@@ -35,21 +41,37 @@ class Setup:
     settings: CallSettings
     role_models: RoleModels
     prompts: Prompts
-    seed: int
 
 
 @dataclass(frozen=True)
 class LocalEngine:
     gateway: Gateway
     meter: Meter
-    prompts: Prompts
-    seed: int
+    setup: Setup
 
     def client(self, user: str, rank: int = 0) -> Client:
-        return Client(self.gateway, self.prompts, self.seed, user, "judge", rank=rank)
+        return Client(self.gateway, self.setup.prompts, self.setup.settings.seed, user, "judge", rank=rank)
+
+    def users_at_once(self, enough: int) -> int:
+        return sys.maxsize if self.setup.settings.in_waves else enough  # each wave may take a day
 
     async def run(self, user: str, rank: int, work: Callable[[Client], Awaitable[T]]) -> T:
         return await work(self.client(user, rank))
+
+
+async def in_order(steps: Iterable[Coroutine[Any, Any, T]], at_once: int, take: Callable[[T], None]) -> None:
+    """Run a few steps at a time, and take their results in order. `steps` are made only as they are needed."""
+    window: deque[asyncio.Task[T]] = deque()
+    try:
+        async with asyncio.TaskGroup() as group:
+            for step in steps:
+                window.append(group.create_task(step))
+                if len(window) >= at_once:
+                    take(await window.popleft())
+            while window:
+                take(await window.popleft())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
 @asynccontextmanager
@@ -65,7 +87,7 @@ async def open_engine(journal: Journal, setup: Setup) -> AsyncIterator[Engine]:
     with closing(journal):
         if settings.in_waves:
             raise InputError("A job in waves does next to no work itself, so leave out --engine ray.")
-        async with ray_engine(Ledger(journal, settings), settings, setup.prompts, setup.seed) as spread:
+        async with ray_engine(Ledger(journal, settings), settings, setup.prompts) as spread:
             yield spread
 
 
@@ -75,16 +97,16 @@ async def open_locally(journal: Journal, setup: Setup) -> AsyncIterator[LocalEng
     async with AsyncExitStack() as stack:
         stack.callback(journal.close)
         stack.push_async_callback(role_models.close)
-        waves = Waves(journal, _carrier(journal, setup), role_models.redactor) if settings.in_waves else None
+        waves = Waves(journal, _transport(journal, setup), role_models.redactor) if settings.in_waves else None
         if waves:
             stack.push_async_callback(waves.close)
         ledger = Ledger(journal, settings)
-        yield LocalEngine(Gateway(ledger, settings, role_models, waves), ledger.meter, setup.prompts, setup.seed)
+        yield LocalEngine(Gateway(ledger, settings, role_models, waves), ledger.meter, setup)
 
 
-def _carrier(journal: Journal, setup: Setup) -> Carrier:
+def _transport(journal: Journal, setup: Setup) -> BatchTransport:
     if setup.settings.batch_files:
-        return FileCarrier(typed_path(setup.settings.batch_files))
-    from permem_gen.llm.batch.api import ApiCarrier
+        return FileTransport(typed_path(setup.settings.batch_files))
+    from permem_gen.llm.batch.api import ApiTransport
 
-    return ApiCarrier(journal, setup.settings, setup.role_models.redactor)
+    return ApiTransport(journal, setup.settings, setup.role_models.redactor)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from permem_gen.jobs.engine import Engine, LocalEngine, Setup
+from permem_gen.jobs.engine import LocalEngine, Setup
 from permem_gen.jobs.estimate_text import Forecast, Line, Range
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.llm.catalogue import look_up
@@ -13,9 +13,11 @@ from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Journal, read_usage
 from permem_gen.llm.ledger import Ledger, PendingCall
 from permem_gen.llm.model import Model
-from permem_gen.llm.quiet import quiet
 from permem_gen.llm.settings import CallSettings
 from permem_gen.llm.usage import Usage
+from permem_gen.llm.waiting import all_waiting
+
+Rehearse = Callable[[LocalEngine, int], Awaitable[object]]
 
 _FRESH_USERS_REHEARSED = 8
 _OBSERVED_REPLIES = 5
@@ -37,18 +39,16 @@ class _RehearsalLedger(Ledger):
         self._wave: asyncio.Task[None] | None = None
         self.waves = 0
 
-    async def admit(self, sending: PendingCall) -> int:
+    async def admit(self, pending: PendingCall) -> int:
         if self._in_waves and (not self._wave or self._wave.done()):
-            self._wave = asyncio.create_task(quiet())
+            self._wave = asyncio.create_task(all_waiting())
             self.waves += 1
         await asyncio.shield(self._wave) if self._wave else await asyncio.sleep(0)
-        return self._opened(await self._enter(sending), sending, None)
+        return self._opened(await self._enter(pending), pending, None)
 
 
-def forecast(
-    setup: Setup, journals: Sequence[Path], users: int, rehearse: Callable[[Engine, int], Awaitable[object]]
-) -> Forecast:
-    """`rehearse` runs the job's first so many users. The first of `journals` is the job's own."""
+def forecast(setup: Setup, journals: Sequence[Path], users: int, rehearse: Rehearse, notes: list[str]) -> Forecast:
+    """The first of `journals` is the job's own."""
     counts, waves = run_to_end(_rehearsed(setup, journals, users, rehearse))
     usage = [read_usage(path) for path in journals]
     observed = {(row.stage, row.model): row for rows in reversed(usage) for row in rows}
@@ -58,24 +58,25 @@ def forecast(
         for (stage, name), n in counts.items()
     ]
     costs = [row.cost for row in usage[0] if row.cost is not None]
-    return Forecast(lines=lines, spent=sum(costs) if len(costs) == len(usage[0]) else None, waves=waves, notes=[])
+    return Forecast(lines=lines, spent=sum(costs) if len(costs) == len(usage[0]) else None, waves=waves, notes=notes)
 
 
 async def _rehearsed(
-    setup: Setup, journals: Sequence[Path], users: int, rehearse: Callable[[Engine, int], Awaitable[object]]
+    setup: Setup, journals: Sequence[Path], users: int, rehearse: Rehearse
 ) -> tuple[dict[tuple[str, str], list[float]], int | None]:
     """Calls, tokens in and tokens out, by stage and model. A few fresh users stand for all the others."""
     settings = setup.settings.model_copy(update={"max_cost": None, "batch": False, "batch_files": None})
     with closing(Journal(None, journals)) as journal:
         ledger = _RehearsalLedger(journal, settings, in_waves=setup.settings.in_waves)
-        engine = LocalEngine(Gateway(ledger, settings, setup.role_models), ledger.meter, setup.prompts, setup.seed)
+        engine = LocalEngine(Gateway(ledger, settings, setup.role_models), ledger.meter, setup)
         begun = min(users, journal.users())
         rehearsed = min(users, begun + _FRESH_USERS_REHEARSED)
         counts: dict[tuple[str, str], list[float]] = {}
         before: dict[tuple[str, str], list[float]] = {}
         deepest = 0
         for first, weight in ((begun, 1.0), (rehearsed, (users - begun) / max(1, rehearsed - begun))):
-            await rehearse(engine, first)
+            if first and weight:
+                await rehearse(engine, first)
             for row in journal.usage():
                 key, now = (row.stage, row.model), [float(row.calls), row.input_tokens, row.output_tokens]
                 added = [weight * (new - old) for new, old in zip(now, before.get(key, [0] * 3), strict=True)]

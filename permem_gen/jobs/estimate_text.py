@@ -51,7 +51,8 @@ def forecast_text(forecast: Forecast) -> str:
     summary = f"Still to do: about {calls.expected if calls else 0:,.0f} calls"
     summary += f", for about {dollars(cost.expected)}." if cost else ". A price is unknown: give it under [prices]."
     ending = [summary, *([f"Spent so far: {dollars(forecast.spent)}."] if forecast.spent else [])]
-    ending += [f"Expect about {forecast.waves} waves, and more with retries and redos."] * (forecast.waves is not None)
+    if forecast.waves is not None:
+        ending.append(f"Expect about {forecast.waves} waves, and more with retries and redos.")
     return "\n".join([table(header, rows, labels=3), "", *ending, *forecast.notes])
 
 

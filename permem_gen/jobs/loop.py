@@ -7,6 +7,8 @@ from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from permem_gen.llm.waiting import CountedThreads
+
 if sys.platform == "win32":
     from asyncio import new_event_loop
 else:
@@ -26,14 +28,20 @@ def run_to_end(job: Coroutine[Any, Any, T]) -> T:
     try:
         if _inside_a_loop():
             return _in_a_thread(job)
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
             return runner.run(job)
     finally:
         gc.set_threshold(*thresholds)
 
 
-def _in_a_thread(job: Coroutine[Any, Any, T]) -> T:
+def _new_loop() -> asyncio.AbstractEventLoop:
     loop = new_event_loop()
+    loop.set_default_executor(CountedThreads())
+    return loop
+
+
+def _in_a_thread(job: Coroutine[Any, Any, T]) -> T:
+    loop = _new_loop()
     task = loop.create_task(job)
     with ThreadPoolExecutor(1) as thread:
         ended = thread.submit(loop.run_until_complete, task)

@@ -1,73 +1,92 @@
 """Progress on stderr: one live line on a terminal, and plain lines anywhere else."""
 
-import asyncio
 import sys
+import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from permem_gen.core.display import dollars, duration
+from permem_gen.core.display import dollars, duration, notify
 from permem_gen.llm.ledger import Meter
 
 _LOOK_EVERY = 0.25
 _PLAIN_LINE_EVERY = 15
-_REPLIES_BEFORE_A_FORECAST = 10
+_SECONDS_BEFORE_A_FORECAST = 5
 
 
-def notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+class Outlook(NamedTuple):
+    text: str
+    """What is done, in words."""
+    left: Callable[[], float | None] = lambda: None
+    """About how many steps are left. It is first asked once the job has run for some seconds."""
+    done: int | None = None
+    """How many steps are done. Unless it is given, a step is a fresh reply."""
 
 
-@asynccontextmanager
-async def showing(meter: Meter, outlook: Callable[[], tuple[str, float | None]]) -> AsyncIterator[None]:
-    """`outlook` gives what is done, in words, and about how many replies are still needed."""
-    watcher = asyncio.create_task(_watch(meter, outlook))
-    try:
-        yield
-    finally:
-        watcher.cancel()
-        await asyncio.wait([watcher])
+class Progress:
+    """A job sets `outlook` and `meter`, and a thread of its own reads them."""
 
+    def __init__(self, shown: bool) -> None:
+        self.meter: Meter | None = None
+        self.outlook: Callable[[], Outlook] = lambda: Outlook("starting")
+        self._shown = shown
+        self._first_seen = (0, 0.0)
 
-@contextmanager
-def status_line() -> Iterator[Callable[[str], None]]:
-    """Yields a function to call with the line whenever it changes."""
-    spinner, last_printed = Spinner("dots"), 0.0
+    def say(self, message: str) -> None:
+        if self._shown:
+            notify(message)
 
-    def print_now_and_then(line: str) -> None:
-        nonlocal last_printed
-        if not last_printed or time.monotonic() - last_printed >= _PLAIN_LINE_EVERY:
-            notify(line)
-            last_printed = time.monotonic()
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        ended = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=[ended], daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
 
-    if sys.stderr.isatty():
-        with Live(spinner, console=Console(stderr=True), transient=True):
-            yield lambda line: spinner.update(text=Text(line))
-    else:
-        yield print_now_and_then
+    def _watch(self, ended: threading.Event) -> None:
+        spinner, next_plain_line = Spinner("dots"), 0.0
+        live = self._shown and sys.stderr.isatty()
+        with Live(spinner, console=Console(stderr=True), transient=True) if live else nullcontext():
+            while self._shown and not ended.wait(_LOOK_EVERY):
+                line = self._line()
+                spinner.update(text=Text(line))
+                if not live and time.monotonic() >= next_plain_line:
+                    notify(line)
+                    next_plain_line = time.monotonic() + _PLAIN_LINE_EVERY
 
+    def _line(self) -> str:
+        outlook, meter = self.outlook(), self.meter
+        parts = [outlook.text]
+        if meter:
+            stages = ", ".join(stage for stage, calls in list(meter.in_flight_by_stage.items()) if calls) or "working"
+            parts = [
+                stages,
+                *parts,
+                f"{meter.calls:,} calls",
+                f"{meter.tokens:,} tokens",
+                f"cost {dollars(meter.cost)}",
+            ]
+        parts.append(self._time_left(outlook, meter.fresh_replies if meter else 0))
+        if meter and meter.trouble:
+            parts.append(f"retrying {meter.trouble}")
+        return " | ".join(parts)
 
-async def _watch(meter: Meter, outlook: Callable[[], tuple[str, float | None]]) -> None:
-    first_reply = 0.0
-    with status_line() as show:
-        while True:
-            await asyncio.sleep(_LOOK_EVERY)
-            now = time.monotonic()
-            # The clock starts at the first reply, so that loading a model does not count as slowness.
-            first_reply = first_reply or (now if meter.fresh_replies else 0)
-            show(_line(meter, *outlook(), now - first_reply))
-
-
-def _line(meter: Meter, done: str, replies_left: float | None, seconds: float) -> str:
-    stages = ", ".join(stage for stage, waiting in meter.in_flight_by_stage.items() if waiting) or "working"
-    parts = [stages, done, f"{meter.calls:,} calls", f"{meter.tokens:,} tokens", f"cost {dollars(meter.cost)}"]
-    if replies_left is not None and meter.fresh_replies >= _REPLIES_BEFORE_A_FORECAST and seconds >= 1:
-        parts.append(f"about {duration(replies_left * seconds / meter.fresh_replies)} left")
-    else:
-        parts.append("time left not known yet")
-    return " | ".join(parts + [f"retrying {meter.trouble}"] * bool(meter.trouble))
+    def _time_left(self, outlook: Outlook, replies: int) -> str:
+        """The clock starts at the first step, so that loading a model does not count as slowness."""
+        done, now = replies if outlook.done is None else outlook.done, time.monotonic()
+        if not 0 < self._first_seen[0] <= done:
+            self._first_seen = done, now
+        steps, seconds = done - self._first_seen[0], now - self._first_seen[1]
+        if steps and seconds >= _SECONDS_BEFORE_A_FORECAST and (left := outlook.left()) is not None:
+            return f"about {duration(left * seconds / steps)} left"
+        return "time left not known yet"

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 from permem_gen.core.errors import CallFailed
+from permem_gen.core.records import Failure
 from permem_gen.core.seeds import seed_of
 from permem_gen.llm.backend import Message, Request
 from permem_gen.llm.forms import F, json_schema
@@ -128,3 +129,10 @@ async def together(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
             raise result
         results.append(result)
     return results
+
+
+async def or_failure(step: Coroutine[Any, Any, T], stage: str, session_id: int | None = None) -> T | Failure:
+    try:
+        return await step
+    except CallFailed as error:
+        return Failure(stage=stage, session_id=session_id, kind=error.kind, message=str(error))

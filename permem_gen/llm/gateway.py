@@ -28,10 +28,10 @@ _TOKENS_AROUND_A_MESSAGE = 16
 
 class Gateway:
     def __init__(
-        self, books: CallLedger, settings: CallSettings, role_models: RoleModels, waves: Waves | None = None
+        self, ledger: CallLedger, settings: CallSettings, role_models: RoleModels, waves: Waves | None = None
     ) -> None:
         self.role_models = role_models
-        self._books, self._settings, self._waves = books, settings, waves
+        self._ledger, self._settings, self._waves = ledger, settings, waves
         self._last_answer: dict[Model, float] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -41,7 +41,7 @@ class Gateway:
         """The reply as `read` understands it. `read` raises `BadReply` to have it repaired."""
         key = _key(model, place, request)
         async with self._turns.setdefault(key, asyncio.Lock()):  # a twin in flight is waited for, not paid for
-            if (text := self._books.reply(key, place)) is not None:
+            if (text := self._ledger.reply(key, place)) is not None:
                 with suppress(BadReply):
                     answer = read(text)
                     model.has_answered = True
@@ -52,7 +52,7 @@ class Gateway:
                     with attempt:
                         number = attempt.retry_state.attempt_number
                         answer = await self._try(
-                            model, _sending(key, number, place, priority, model, tries.request), tries, read
+                            model, _pending(key, number, place, priority, model, tries.request), tries, read
                         )
             except (BadReply, Unavailable, PermemError) as error:
                 if self._waves and isinstance(error, BadReply | Unavailable | CallFailed):
@@ -65,15 +65,15 @@ class Gateway:
 
     def recall(self, model: Model, place: Place, request: Request) -> str | None:
         """What `note` stored for this request."""
-        return self._books.reply(_key(model, place, request), place)
+        return self._ledger.reply(_key(model, place, request), place)
 
     def note(self, model: Model, place: Place, request: Request, text: str) -> None:
         """Store one part of a batched reply under the request that would have asked for it alone."""
-        self._books.keep(_key(model, place, request), place, model.name, text)
+        self._ledger.keep(_key(model, place, request), place, model.name, text)
 
-    async def _try(self, model: Model, sending: PendingCall, tries: Tries, read: Callable[[str], T]) -> T:
+    async def _try(self, model: Model, pending: PendingCall, tries: Tries, read: Callable[[str], T]) -> T:
         request, sent = tries.request, CallResult(cost=0.0 if model.price else None)
-        entry = await self._books.admit(sending)
+        entry = await self._ledger.admit(pending)
         try:
             reply = await (
                 self._waves.complete(model, request, entry) if self._waves else model.backend.complete(request)
@@ -99,7 +99,7 @@ class Gateway:
                 sent.outcome = "refused"
             raise
         finally:
-            self._books.settle(entry, sent)
+            self._ledger.settle(entry, sent)
 
     def _outcome(self, model: Model, error: Exception, *, others_answered: bool) -> PermemError:
         """What a call that is given up on means: a failure of its own step, or the end of the job."""
@@ -114,7 +114,7 @@ class Gateway:
                 return CallFailed("unavailable", f"{message}.")
             return PermemError(f"{message}. Check --api-base and the provider's status, then run the command again.")
         if isinstance(error, CallFailed):
-            if error.kind == "rejected" and not (model.has_answered or model.name in self._books.answering):
+            if error.kind == "rejected" and not (model.has_answered or model.name in self._ledger.answering):
                 return PermemError(f'{message} Check its parameters; if it takes no schema, set json_mode = "prompt".')
             return CallFailed(error.kind, message)
         return error if isinstance(error, Unfinished) else type(error)(message)  # type: ignore[return-value]
@@ -127,7 +127,7 @@ def _key(model: Model, place: Place, request: Request) -> str:
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
-def _sending(key: str, attempt: int, place: Place, priority: float, model: Model, request: Request) -> PendingCall:
+def _pending(key: str, attempt: int, place: Place, priority: float, model: Model, request: Request) -> PendingCall:
     most_input = _most_input_tokens(request)
     most_cost = model.price.of(most_input, request.max_tokens) if model.price else None
     return PendingCall(key, attempt, place, model.route, priority, most_cost, most_input // 4 + request.max_tokens)

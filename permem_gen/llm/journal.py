@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.backend import Reply
@@ -43,6 +43,19 @@ class Place:
     step: str
 
 
+class BatchLine(NamedTuple):
+    key: str
+    batch: int | None
+    result: str | None
+
+
+class StoredBatch(NamedTuple):
+    file: str
+    remote: str | None
+    """The provider's id for it. An empty one marks a submission whose answer never came."""
+    entries: list[int]
+
+
 class Journal:
     def __init__(self, path: Path | None, earlier: Sequence[Path] = ()) -> None:
         """With no path, nothing is stored. Replies found in the `earlier` journals are copied, and cost nothing."""
@@ -62,15 +75,15 @@ class Journal:
             db.close()
 
     def reply(self, key: str) -> str | None:
-        if rows := self.run("SELECT text FROM replies WHERE key = ?", key):
+        if rows := self._run("SELECT text FROM replies WHERE key = ?", key):
             return str(rows[0][0])
         for row in self._in_earlier("key", key):
-            self.run(_KEEP, *row)
+            self._run(_KEEP, *row)
             return str(row[-1])
         return None
 
     def replies_of(self, user: str) -> dict[str, str]:
-        own = self.run("SELECT key, text FROM replies WHERE user = ?", user)
+        own = self._run("SELECT key, text FROM replies WHERE user = ?", user)
         return {row[0]: row[-1] for row in [*self._in_earlier("user", user), *own]}
 
     def users(self) -> int:
@@ -80,35 +93,81 @@ class Journal:
         )
 
     def keep(self, key: str, place: Place, model: str, text: str) -> None:
-        self.run(_KEEP, key, place.user, place.stage, place.step, model, text)
+        self._run(_KEEP, key, place.user, place.stage, place.step, model, text)
 
     def reserve(self, stage: str, model: str, most: float | None) -> int:
         """Enter a request before it is sent. Until it is settled, it counts as having cost `most`."""
         statement = "INSERT INTO ledger (stage, model, reserved) VALUES (?, ?, ?) RETURNING id"
-        return int(self.run(statement, stage, model, most)[0][0])
+        return int(self._run(statement, stage, model, most)[0][0])
 
     def settle(self, entry: int, outcome: str, cost: float | None, seconds: float, reply: Reply | None) -> None:
         tokens = (reply.input_tokens, reply.output_tokens, reply.cached_tokens) if reply else (0, 0, 0)
-        self.run(
+        self._run(
             "UPDATE ledger SET outcome = ?, cost = ?, seconds = ?,"
             " input_tokens = ?, output_tokens = ?, cached_tokens = ? WHERE id = ?",
             *(outcome, cost, seconds, *tokens, entry),
         )
 
+    def enter_in_wave(self, key: str, attempt: int, stage: str, model: str, most: float | None) -> int:
+        with self.transaction():
+            entry = self.reserve(stage, model, most)
+            self._run("INSERT INTO lines VALUES (?, ?, ?, NULL, NULL)", entry, key, attempt)
+        return entry
+
     def entered(self, key: str, attempt: int) -> tuple[int, float] | None:
         """The ledger entry of a try that is part of a wave, and what it counts as having cost."""
-        rows = self.run(
+        rows = self._run(
             "SELECT id, CASE WHEN outcome = 'unanswered' THEN reserved ELSE cost END"
             " FROM lines JOIN ledger ON id = entry WHERE key = ? AND attempt = ?",
             *(key, attempt),
         )
         return (rows[0][0], rows[0][1] or 0) if rows else None
 
+    def line(self, entry: int) -> BatchLine:
+        return BatchLine(*self._run("SELECT key, batch, result FROM lines WHERE entry = ?", entry)[0])
+
+    def has_batch_out(self) -> bool:
+        return bool(self._run("SELECT 1 FROM lines WHERE batch NOT NULL AND result IS NULL LIMIT 1"))
+
+    def new_batch(self, model: str) -> int:
+        return int(self._run("INSERT INTO batches (model) VALUES (?) RETURNING id", model)[0][0])
+
+    def fill_batch(self, batch: int, file: str, entries: list[int]) -> None:
+        with self.transaction():
+            self._run("UPDATE batches SET file = ? WHERE id = ?", file, batch)
+            for entry in entries:
+                self._run("UPDATE lines SET batch = ? WHERE entry = ?", batch, entry)
+
+    def batch(self, batch: int) -> StoredBatch:
+        entries = [row[0] for row in self._run("SELECT entry FROM lines WHERE batch = ?", batch)]
+        file, remote = self._run("SELECT file, remote FROM batches WHERE id = ?", batch)[0]
+        return StoredBatch(file, remote, entries)
+
+    def name_batch(self, batch: int, remote: str) -> None:
+        self._run("UPDATE batches SET remote = ? WHERE id = ?", remote, batch)
+
+    def dissolve_batch(self, batch: int) -> None:
+        """Its lines go into a later wave."""
+        self._run("UPDATE lines SET batch = NULL WHERE batch = ?", batch)
+
+    def keep_results(self, results: dict[int, str]) -> None:
+        with self.transaction():
+            for entry, result in results.items():
+                self._run("UPDATE lines SET result = ? WHERE entry = ?", result, entry)
+
+    def drop_refusals(self, status: int) -> None:
+        """The lines that were refused with this HTTP status are sent again."""
+        alike = "json_extract(result, '$.status') = ? AND json_extract(result, '$.body.choices') IS NULL"
+        self._run(f"UPDATE lines SET batch = NULL, result = NULL WHERE {alike}", status)
+
+    def drop_lines(self, key: str) -> None:
+        self._run("DELETE FROM lines WHERE key = ?", key)
+
     def usage(self) -> list[Usage]:
         with _explained(self._path):
             return _usage(self._db)
 
-    def run(self, statement: str, *values: object) -> list[Any]:
+    def _run(self, statement: str, *values: object) -> list[Any]:
         try:
             return self._db.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
@@ -116,10 +175,10 @@ class Journal:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self.run("BEGIN")
+        self._run("BEGIN")
         try:
             yield
-            self.run("COMMIT")
+            self._run("COMMIT")
         finally:
             self._db.rollback()
 

@@ -66,7 +66,7 @@ class CallLedger(Protocol):
 
     def keep(self, key: str, place: Place, model: str, text: str) -> None: ...
 
-    async def admit(self, sending: PendingCall) -> int:
+    async def admit(self, pending: PendingCall) -> int:
         """Wait until the call may be sent, and enter it. Every entry must be settled."""
 
     def settle(self, entry: int, sent: CallResult) -> None: ...
@@ -83,7 +83,7 @@ class Ledger:
         self.answering = {row.model for row in earlier if row.good_replies}
         spent = sum((row.cost or 0) + row.unanswered_cost for row in earlier)
         self._spending = Spending(settings.max_cost, spent, resumes_calls=settings.in_waves)
-        if not settings.in_waves and journal.run("SELECT 1 FROM lines WHERE batch NOT NULL AND result IS NULL LIMIT 1"):
+        if not settings.in_waves and journal.has_batch_out():
             raise InputError(
                 "A wave of this job is still out, and would be paid for twice. Run it with --batch or --batch-files, "
                 "as before. To give that wave up, start again in a new folder (for generate, with --from)."
@@ -99,19 +99,19 @@ class Ledger:
     def keep(self, key: str, place: Place, model: str, text: str) -> None:
         self.journal.keep(key, place, model, text)
 
-    async def admit(self, sending: PendingCall) -> int:
+    async def admit(self, pending: PendingCall) -> int:
         if self._limiter is None:
-            return self._opened(await self._enter_in_wave(sending), sending, None)
-        permit = await self._limiter.acquire(sending.route, sending.priority, sending.most_tokens)
+            return self._opened(await self._enter_in_wave(pending), pending, None)
+        permit = await self._limiter.acquire(pending.route, pending.priority, pending.most_tokens)
         try:
-            return self._opened(await self._enter(sending), sending, permit)
+            return self._opened(await self._enter(pending), pending, permit)
         except BaseException:
             self._limiter.release(permit)
             raise
 
     def settle(self, entry: int, sent: CallResult) -> None:
-        sending, permit, began = self._open.pop(entry)
-        place, most = sending.place, sending.most_cost or 0
+        pending, permit, began = self._open.pop(entry)
+        place, most = pending.place, pending.most_cost or 0
         tokens = sent.reply.input_tokens + sent.reply.output_tokens if sent.reply else 0
         if self._limiter and permit:
             self._limiter.release(permit, used_tokens=tokens, throttled=sent.throttled)
@@ -122,28 +122,26 @@ class Ledger:
         with self.journal.transaction():
             self.journal.settle(entry, sent.outcome, sent.cost, time.monotonic() - began, sent.reply)
             if sent.outcome == "good" and sent.reply:
-                self.journal.keep(sending.key, place, sending.route.model, sent.reply.text)
+                self.journal.keep(pending.key, place, pending.route.model, sent.reply.text)
                 self.meter.fresh_replies += 1
                 self.meter.replies_by_user[place.user] += 1
 
-    async def _enter(self, sending: PendingCall) -> int:
-        await self._spending.reserve(sending.most_cost or 0)
-        return self.journal.reserve(sending.place.stage, sending.route.model, sending.most_cost)
+    async def _enter(self, pending: PendingCall) -> int:
+        await self._spending.reserve(pending.most_cost or 0)
+        return self.journal.reserve(pending.place.stage, pending.route.model, pending.most_cost)
 
-    async def _enter_in_wave(self, sending: PendingCall) -> int:
+    async def _enter_in_wave(self, pending: PendingCall) -> int:
         """A try that an earlier process entered keeps its entry, so that it is neither sent nor counted twice."""
-        if found := self.journal.entered(sending.key, sending.attempt):
+        if found := self.journal.entered(pending.key, pending.attempt):
             entry, counted = found
-            self._spending.take_over(counted, sending.most_cost or 0)
+            self._spending.take_over(counted, pending.most_cost or 0)
             self.meter.calls -= 1
             return entry
-        await self._spending.reserve(sending.most_cost or 0)
-        with self.journal.transaction():
-            entry = self.journal.reserve(sending.place.stage, sending.route.model, sending.most_cost)
-            self.journal.run("INSERT INTO lines VALUES (?, ?, ?, NULL, NULL)", entry, sending.key, sending.attempt)
-        return entry
+        await self._spending.reserve(pending.most_cost or 0)
+        stage, model = pending.place.stage, pending.route.model
+        return self.journal.enter_in_wave(pending.key, pending.attempt, stage, model, pending.most_cost)
 
-    def _opened(self, entry: int, sending: PendingCall, permit: Permit | None) -> int:
-        self._open[entry] = (sending, permit, time.monotonic())
-        self.meter.in_flight_by_stage[sending.place.stage] += 1
+    def _opened(self, entry: int, pending: PendingCall, permit: Permit | None) -> int:
+        self._open[entry] = (pending, permit, time.monotonic())
+        self.meter.in_flight_by_stage[pending.place.stage] += 1
         return entry

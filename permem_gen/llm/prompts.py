@@ -12,6 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from permem_gen.core.decoding import read_text, typed_path
 from permem_gen.core.errors import InputError, suggestion
+from permem_gen.core.files import write_text
 from permem_gen.core.resources import shipped
 
 _SUFFIX = ".jinja"
@@ -25,13 +26,21 @@ class Prompts:
 
     A block is named for its role: `system`, then any examples (`user_1`, `assistant_1`...), and last `user`.
     With `small`, NAME.small.jinja stands in for NAME.jinja.
+    Those `kept` in a job's folder stand in for the built-in ones.
     """
 
     def __init__(
-        self, stages: Iterable[str], overrides: str | None, shared: Mapping[str, Any], *, small: bool = False
+        self,
+        stages: Iterable[str],
+        overrides: str | None,
+        shared: Mapping[str, Any],
+        *,
+        small: bool = False,
+        kept: Path | None = None,
     ) -> None:
         built_in = _files(shipped("prompts"))
-        chosen = _chosen(built_in, small) | _chosen(_own_files(overrides, built_in), small)
+        as_begun = {name: path for name, path in _files(kept).items() if name in built_in} if kept else {}
+        chosen = _chosen(built_in, small) | as_begun | _chosen(_own_files(overrides, built_in), small)
         wanted = set(stages)
         self._files = {name: path for name, path in chosen.items() if name.split("/")[0] in wanted}
         self._texts = {name: read_text(path) for name, path in self._files.items()}
@@ -62,9 +71,8 @@ class Prompts:
     def save(self, folder: Path) -> None:
         """As a folder of overrides that gives these same prompts."""
         for name, text in self._texts.items():
-            path = folder / (name + _SUFFIX)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+            if not (path := folder / (name + _SUFFIX)).exists() or read_text(path) != text:
+                write_text(path, text)
 
     def render(
         self, name: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = ()

@@ -7,6 +7,8 @@ from typing import Any
 from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.settings import Role
 
+Schema = dict[str, Any]
+
 # In tokens. The paper's sessions have about 800 to an exchange.
 _TURN = {"agent": 550, "user": 70}
 _SENTENCE = 18
@@ -15,7 +17,7 @@ _CHANCE_OF_YES = 0.6
 _CHANCE_THAT_AN_ENTRY_KEEPS_A_FACT = 0.03
 
 
-class Rehearsal:
+class StandInModel:
     def __init__(self, role: Role) -> None:
         self._turn = _TURN.get(role, _SENTENCE)
 
@@ -23,7 +25,7 @@ class Rehearsal:
         prompt = "".join(message["content"] for message in request.messages)
         rng = random.Random(f"{request.seed} {prompt[-200:]}")
         if request.schema:
-            text = json.dumps(_filled(request.schema, rng))
+            text = json.dumps(_Typical().fill(request.schema, rng))
         else:
             text = _filler(_SENTENCE * request.max_sentences if request.max_sentences else self._turn, rng)
         sent = len(prompt.encode()) + len(json.dumps(request.schema))
@@ -33,22 +35,34 @@ class Rehearsal:
         pass
 
 
-def _filled(schema: dict[str, Any], rng: random.Random, name: str = "") -> Any:
-    if "enum" in schema:
-        return rng.choice(schema["enum"])
-    match schema.get("type"):
-        case "object" if name.startswith("entry_") and list(schema["properties"]) == ["verdict"]:
+class SchemaFiller:
+    """Makes up a value that fits a form's schema. There is a method for each JSON type, to override."""
+
+    def fill(self, schema: Schema, rng: random.Random, name: str = "") -> Any:
+        return rng.choice(schema["enum"]) if "enum" in schema else getattr(self, schema["type"])(schema, rng, name)
+
+    def object(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        return {key: self.fill(part, rng, key) for key, part in schema["properties"].items()}
+
+    def array(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        count = min(max(schema.get("minItems", 0), 3), schema.get("maxItems", 3))
+        return [self.fill(schema["items"], rng, name) for _ in range(count)]
+
+    def boolean(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        return name == "verdict" or rng.random() < _CHANCE_OF_YES
+
+    def integer(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        return rng.randint(least := schema.get("minimum", 1), int(schema.get("maximum", least)))
+
+    def string(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        return _filler(_SENTENCE, rng)
+
+
+class _Typical(SchemaFiller):
+    def object(self, schema: Schema, rng: random.Random, name: str) -> Any:
+        if name.startswith("entry_") and list(schema["properties"]) == ["verdict"]:
             return {"verdict": rng.random() < _CHANCE_THAT_AN_ENTRY_KEEPS_A_FACT}
-        case "object":
-            return {key: _filled(part, rng, key) for key, part in schema["properties"].items()}
-        case "array":
-            count = min(max(schema.get("minItems", 0), 3), schema.get("maxItems", 3))
-            return [_filled(schema["items"], rng, name) for _ in range(count)]
-        case "boolean":
-            return name == "verdict" or rng.random() < _CHANCE_OF_YES
-        case "integer":
-            return rng.randint(schema.get("minimum", 1), schema.get("maximum", schema.get("minimum", 1)))
-    return _filler(_SENTENCE, rng)
+        return super().object(schema, rng, name)
 
 
 def _filler(tokens: int, rng: random.Random) -> str:

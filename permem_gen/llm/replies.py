@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
+import jsonlines
 from pydantic import ValidationError
 
 from permem_gen.llm.forms import F
@@ -80,8 +80,4 @@ def _describe(error: ValidationError) -> str:
 
 def json_lines(data: bytes) -> list[dict[str, Any]]:
     """The objects of a batch's JSONL file. A line that was cut off is left out, as one that never ran would be."""
-    lines = []
-    for line in data.splitlines():
-        with suppress(ValueError, RecursionError):
-            lines.append(json.loads(line))
-    return [line for line in lines if isinstance(line, dict)]
+    return list(jsonlines.Reader(data.splitlines()).iter(type=dict, skip_invalid=True))

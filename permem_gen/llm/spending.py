@@ -3,13 +3,14 @@
 import asyncio
 
 from permem_gen.core.errors import Unfinished
-from permem_gen.llm.quiet import quiet
+from permem_gen.llm.waiting import all_waiting
 
 
 class Spending:
     def __init__(self, cap: float | None, spent: float, *, resumes_calls: bool = False) -> None:
         """With `resumes_calls`, part of `spent` may stand for calls that this process has yet to take over."""
         self._resumes_calls = resumes_calls
+        self._taken_over: asyncio.Task[None] | None = None
         self._cap = cap
         self._spent = spent
         self._reserved = 0.0
@@ -24,7 +25,8 @@ class Spending:
                 self._settled.clear()
                 await self._settled.wait()
             elif self._resumes_calls:
-                await quiet()
+                self._taken_over = self._taken_over or asyncio.create_task(all_waiting())
+                await asyncio.shield(self._taken_over)
                 self._resumes_calls = False
             else:
                 self._reached = Unfinished(

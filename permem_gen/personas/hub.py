@@ -15,8 +15,8 @@ from huggingface_hub.hf_api import RepoFile
 from permem_gen.core.decoding import MAX_BYTES, decode
 from permem_gen.core.errors import InputError
 from permem_gen.core.hub import TIMEOUT_SECONDS, connect, fetching, parse_address
-from permem_gen.core.tables import SUFFIXES, ParquetTable, Row, parse_rows
-from permem_gen.core.tables.parquet import BATCH_ROWS
+from permem_gen.core.tables import SUFFIXES, Row, parse_rows
+from permem_gen.personas.hub_shard import BATCH_ROWS, HubShard
 
 MAX_SHARDS = 64
 
@@ -26,7 +26,7 @@ _ROWS_IN_FIRST_DRAW = 8
 
 
 class _Draw(NamedTuple):
-    shard: ParquetTable
+    shard: HubShard
     group: range
     number: int
 
@@ -63,13 +63,13 @@ class HubSample:
                 yield from self._draw(draw)
             for draw in self._draws:
                 rest = sorted(set(draw.group).difference(draw.positions(self._seed)))
-                yield from (row for _, row in draw.shard.take(rest))
+                yield from (row for _, row in draw.shard.take(draw.group, rest))
 
     def _plan(self, files: list[RepoFile]) -> list[_Draw]:
         order = random.Random(self._seed)
         groups_by_shard = []
         for file in order.sample(files, min(len(files), MAX_SHARDS)):
-            shard = ParquetTable(file.path, partial(self._open, file))
+            shard = HubShard(file.path, partial(self._open, file))
             groups = [(shard, group) for group in shard.groups if group]
             groups_by_shard.append(order.sample(groups, len(groups)))
         in_turns = (group for turn in zip_longest(*groups_by_shard) for group in turn if group)
@@ -77,7 +77,7 @@ class HubSample:
 
     def _draw(self, draw: _Draw) -> list[Row]:
         positions = draw.positions(self._seed)
-        rows = dict(draw.shard.take(sorted(positions)))
+        rows = dict(draw.shard.take(draw.group, positions))
         return [rows[position] for position in positions]
 
     def _download_all(self, files: list[RepoFile], known_columns: Collection[str]) -> list[Row]:

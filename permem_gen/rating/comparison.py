@@ -1,13 +1,12 @@
-"""Pass rates, and agreement between any raters. Intervals come from resampling items."""
+"""Pass rates, and agreement between any raters. Intervals are over items."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from permem_gen.core.agreement import ac1_from, ac1_terms
 from permem_gen.core.records import Record
-from permem_gen.core.statistics import Estimate, bootstrap, mean_of
+from permem_gen.core.statistics import DIFFERENCE, Estimate, ac1_from, ac1_terms, estimate, mean_of
 from permem_gen.rating.sheets import TASKS, Subject, Task
 from permem_gen.rating.votes import Rater, RaterKind, Vote
 
@@ -77,4 +76,4 @@ def _pair_result(first: Rater, second: Rater, ballots: Sequence[_Ballot]) -> Pai
 
 
 def _ac1(items: Sequence[Sequence[bool]]) -> Estimate | None:
-    return bootstrap([ac1_terms(votes) for votes in items], ac1_from)
+    return estimate([ac1_terms(votes) for votes in items], ac1_from, DIFFERENCE)

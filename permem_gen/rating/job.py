@@ -5,26 +5,25 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from permem_gen.benchmark.dataset import Benchmark, require_sessions
+from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.run.folder import RunFolder
-from permem_gen.benchmark.loading import load
+from permem_gen.benchmark.loading import load_sessions
+from permem_gen.benchmark.schema import User
 from permem_gen.core.errors import InputError
-from permem_gen.core.files import JOURNAL, append_rows, replacing, write_record
+from permem_gen.core.files import append_rows, replacing
 from permem_gen.core.records import Failure, Record
 from permem_gen.generation.quality_summary import ONE_MODEL, self_assessment
-from permem_gen.generation.stages.quality import recorded
-from permem_gen.jobs.folder import calling, output_folder, set_aside
-from permem_gen.jobs.loop import run_to_end
-from permem_gen.llm.client import Client, together
-from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import RoleModels
+from permem_gen.jobs.engine import LocalEngine, in_order
+from permem_gen.jobs.job import Job
+from permem_gen.jobs.progress import Outlook
+from permem_gen.llm.client import Client, or_failure, together
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.usage import Usage
 from permem_gen.rating.comparison import TaskResult, compare
 from permem_gen.rating.sheet_files import read_sheets, write_sheet
 from permem_gen.rating.sheets import Subject, choices, draw_sample, draw_subjects, item_id, session_of, subjects_of
 from permem_gen.rating.votes import Rater, Vote, ask, vote_of
-from permem_gen.scoring.settings import ScoreSettings, names_a_judge, score_settings
+from permem_gen.scoring.settings import score_settings
 
 _RATINGS, _RESULT = "ratings.jsonl", "quality.json"
 
@@ -40,7 +39,7 @@ class MetaEvaluation(Record):
 def save_sheet(source: str, path: Path, *, size: int, config: Path | None, **flags: Any) -> int:
     """Returns the number of items."""
     settings = score_settings(config, flags)
-    items = draw_sample(_opened(source, settings), seed=settings.seed, size=size)
+    items = draw_sample(load_sessions(source, settings.cutoffs), seed=settings.seed, size=size)
     write_sheet(path, items)
     return len(items)
 
@@ -60,20 +59,24 @@ def meta_evaluate(
     endpoint = {"api_base": flags["api_base"]} if flags.get("api_base") else {}
     panel = {"roles": {"judges": [{"model": name, **endpoint} for name in judge_models]}} if judge_models else {}
     settings = score_settings(config, flags | panel)
-    judging = names_a_judge(settings) or (out is not None and not sheets)
+    judging = settings.names_a_model("judge") or (out is not None and not sheets)
     if judging and out is None:
         raise InputError("Rating by models needs --out DIR, where their replies are kept so that it can resume.")
-    benchmark = _opened(source, settings)
+    benchmark = load_sessions(source, settings.cutoffs)
     subjects, labels = _catalogue(benchmark)
     at_generation, authors = _from_generation(benchmark)
     failures: dict[str, list[Failure]] = {}
-    with output_folder(out) if out else nullcontext() as folder:
+    small = all(own.embedded for own in settings.models_for("judge"))
+    shared = {"language": benchmark.language or "English"}
+    prompts = Prompts(["quality", "audit"], settings.prompts, shared, small=small)
+    job = Job(out, settings, ["judge"] if judging else [], prompts) if out else None
+    with job.claimed() if job else nullcontext() as folder:
         earlier = [folder / _RATINGS] if folder and not judging and (folder / _RATINGS).exists() else []
         votes = read_sheets([*sheets, *earlier], subjects)
-        if folder and judging:
+        if job and judging:
             wanted = {*draw_subjects(benchmark, settings.seed, size), *(vote.subject for vote in votes)}
-            fresh, failures = _judged(benchmark, wanted, settings, folder)
-            _save(fresh, subjects, folder)
+            fresh, failures = _judged(job, benchmark, wanted)
+            _save(job, fresh, subjects)
             votes += fresh
         votes += at_generation
         if not votes and not failures:
@@ -85,18 +88,11 @@ def meta_evaluate(
             tasks=compare(votes, labels),
             caveats=_caveats(votes, authors, benchmark),
             failures=failures,
-            usage=read_usage(folder / JOURNAL) if folder and judging else [],
+            usage=job.usage() if job and judging else [],
         )
-        if folder:
-            set_aside(folder, [_RESULT])
-            write_record(folder / _RESULT, result)
+        if job:
+            job.save(_RESULT, result)
     return result
-
-
-def _opened(source: str, settings: ScoreSettings) -> Benchmark:
-    benchmark = load(source, cutoffs=settings.cutoffs)
-    require_sessions(benchmark)
-    return benchmark
 
 
 def _catalogue(benchmark: Benchmark) -> tuple[dict[str, Subject], dict[Subject, bool]]:
@@ -120,38 +116,31 @@ def _from_generation(benchmark: Benchmark) -> tuple[list[Vote], list[str]]:
     return [vote._replace(rater=Rater("model", f"generation's {vote.rater.name}")) for vote in votes], authors
 
 
-def _judged(
-    benchmark: Benchmark, wanted: set[Subject], settings: ScoreSettings, folder: Path
-) -> tuple[list[Vote], dict[str, list[Failure]]]:
-    role_models, small = RoleModels(settings, ["judge"]), all(own.embedded for own in settings.models_for("judge"))
-    prompts = Prompts(
-        ["quality", "audit"], settings.prompts, {"language": benchmark.language or "English"}, small=small
-    )
+def _judged(job: Job, benchmark: Benchmark, wanted: set[Subject]) -> tuple[list[Vote], dict[str, list[Failure]]]:
     votes: list[Vote] = []
     failures: dict[str, list[Failure]] = {}
 
-    async def rate(user_id: str, client: Client) -> None:
-        user = benchmark[user_id]
+    async def rate(user: User, client: Client) -> tuple[str, list[Vote | Failure]]:
         own = [(subject, judge) for subject in subjects_of(user) if subject in wanted for judge in client.panel()]
-        for result in await together(recorded(ask(judge, s, user), "quality", s.session_id) for s, judge in own):
-            if isinstance(result, Failure):
-                failures.setdefault(user_id, []).append(result)
-            else:
-                votes.append(result)
+        return user.id, await together(or_failure(ask(judge, s, user), "quality", s.session_id) for s, judge in own)
 
-    async def run() -> None:
-        total = len(wanted) * len(role_models["judge"])
-        async with calling(
-            folder, settings, role_models, prompts, lambda _: (f"{len(votes)} of {total} ratings", total - len(votes))
-        ) as client_for:
-            for user_id in sorted({subject.user for subject in wanted}):
-                await rate(user_id, client_for(user_id).in_stage("quality"))
+    def take(rated: tuple[str, list[Vote | Failure]]) -> None:
+        user, results = rated
+        votes.extend(result for result in results if isinstance(result, Vote))
+        if failed := [result for result in results if isinstance(result, Failure)]:
+            failures[user] = failed
 
-    run_to_end(run())
+    async def rate_all(engine: LocalEngine) -> None:
+        users = sorted({subject.user for subject in wanted})
+        steps = (rate(benchmark[user], engine.client(user).in_stage("quality")) for user in users)
+        await in_order(steps, engine.users_at_once(8), take)
+
+    total = len(wanted) * len(job.role_models["judge"])
+    job.run_here(rate_all, lambda: Outlook(f"{len(votes)} of {total} ratings", lambda: total - len(votes)))
     return votes, failures
 
 
-def _save(votes: Sequence[Vote], subjects: Mapping[str, Subject], folder: Path) -> None:
+def _save(job: Job, votes: Sequence[Vote], subjects: Mapping[str, Subject]) -> None:
     """As a sheet's rows, so that `--ratings` takes them too."""
     ids = {subject: name for name, subject in subjects.items()}
     rows = [
@@ -159,9 +148,9 @@ def _save(votes: Sequence[Vote], subjects: Mapping[str, Subject], folder: Path) 
         | {"answer": choices(subject.task)[not yes], "comment": comment, **subject._asdict()}
         for subject, rater, yes, comment in votes
     ]
-    set_aside(folder, [_RATINGS])
+    job.set_aside([_RATINGS])
     if rows:
-        with replacing(folder / _RATINGS) as file:
+        with replacing(job.folder / _RATINGS) as file:
             append_rows(file, rows)
 
 
@@ -172,6 +161,7 @@ def _caveats(votes: Sequence[Vote], authors: Sequence[str], benchmark: Benchmark
     ]
     caveats = self_assessment(models, authors)
     if len(models) == len(raters):
-        caveats += [ONE_MODEL] * (len(models) > len(set(models)) == 1)
+        if len(models) > len(set(models)) == 1:
+            caveats.append(ONE_MODEL)
         caveats.append("No person rated these items. `--sheet FILE.csv` draws them for one.")
-    return caveats + [f"The benchmark is partial: {benchmark.unfinished}."] * bool(benchmark.unfinished)
+    return [*caveats, f"The benchmark is partial: {benchmark.unfinished}."] if benchmark.unfinished else caveats

@@ -9,16 +9,15 @@ from pathlib import Path
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import replacing
 from permem_gen.core.tables import read_rows
+from permem_gen.core.tables.delimited import as_text_cell, from_text_cell
 from permem_gen.rating.sheets import Item, Subject, choices
 from permem_gen.rating.votes import Rater, Vote
 
 _COLUMNS = ("item", "rater", "answer", "comment")
 # Excel's cells hold 32,767 UTF-16 units, and a character may take two.
 _CELL_CHARACTERS = 16_000
-_FORMULA = re.compile(r"\A(?=\s*[=+\-@])")
 # Where lists are separated by semicolons, Excel ignores this file's quotes and starts a cell at each of these.
 _FORMULA_WITHIN = re.compile(r'(?<=[\n\r\t;])(?="*[=+\-@])')
-_GUARD = re.compile(r"\A'(?=[=+\-@])")
 
 _Cells = dict[str, str]
 
@@ -41,7 +40,7 @@ def write_sheet(path: Path, items: Sequence[Item]) -> None:
 
 def _cells(text: str) -> list[str]:
     text = _FORMULA_WITHIN.sub(" ", text)
-    return [_FORMULA.sub("'", text[at : at + _CELL_CHARACTERS]) for at in range(0, len(text), _CELL_CHARACTERS)]
+    return [as_text_cell(text[at : at + _CELL_CHARACTERS]) for at in range(0, len(text), _CELL_CHARACTERS)]
 
 
 def _is_blank_sheet(path: Path) -> bool:
@@ -93,7 +92,7 @@ def _rows(path: Path) -> Iterator[tuple[str, _Cells]]:
 
 
 def _typed(cell: object) -> str:
-    return "" if cell is None else _GUARD.sub("", " ".join(unicodedata.normalize("NFKC", str(cell)).split()))
+    return "" if cell is None else from_text_cell(" ".join(unicodedata.normalize("NFKC", str(cell)).split()))
 
 
 def _vote(cells: _Cells, rater: Rater, subjects: Mapping[str, Subject], where: str) -> Vote:

@@ -92,7 +92,7 @@ def session_of(subject: Subject, user: User) -> Session:
 
 def _item(subject: Subject, user: User) -> Item:
     task = subject.task
-    person = [f"Person: {user.persona}"] * bool(user.persona)
+    person = [f"Person: {user.persona}"] if user.persona else []
     if task == "label":
         parts = _turns(session_of(subject, user))
     elif task == "dialogue":

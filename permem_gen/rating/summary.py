@@ -6,7 +6,7 @@ from permem_gen.core.display import table
 from permem_gen.core.statistics import Estimate
 from permem_gen.rating.comparison import TaskResult
 
-_LEGEND = "In brackets: 95% intervals, by bootstrap over items. They are too narrow where few items differ."
+_LEGEND = "In brackets: 95% intervals over items. They are too narrow where few items differ."
 
 
 def agreement_text(tasks: Sequence[TaskResult]) -> str:
@@ -15,16 +15,20 @@ def agreement_text(tasks: Sequence[TaskResult]) -> str:
 
 
 def _tables(result: TaskResult) -> list[str]:
-    title, several = result.task.capitalize(), len(result.raters) > 1
+    title = result.task.capitalize()
     rates = [[f"{own.rater_kind}: {own.rater}", own.items, _shown(own.pass_rate, ".1%")] for own in result.raters]
-    rates += [["all raters", result.items, _shown(result.pass_rate, ".1%")]] * several
+    if len(result.raters) > 1:
+        rates.append(["all raters", result.items, _shown(result.pass_rate, ".1%")])
     pairs = [
         [" / ".join(pair.raters), pair.items, _shown(pair.same_answer, ".1%"), _shown(pair.ac1, ".3f")]
         for pair in result.pairs
     ]
-    pairs += [["all raters", result.items, "", _shown(result.ac1, ".3f")]] * (len(result.raters) > 2)
+    if len(result.raters) > 2:
+        pairs.append(["all raters", result.items, "", _shown(result.ac1, ".3f")])
     tables = [table([f"{title} ratings", "Items", "Stored" if result.task == "label" else "Passed"], rates)]
-    return tables + [table([f"{title} agreement", "Items", "Same answer", "Gwet's AC1"], pairs)] * bool(pairs)
+    if pairs:
+        tables.append(table([f"{title} agreement", "Items", "Same answer", "Gwet's AC1"], pairs))
+    return tables
 
 
 def _shown(estimate: Estimate | None, form: str) -> str:

@@ -10,9 +10,9 @@ from huggingface_hub import DatasetCardData
 from jinja2 import Environment, StrictUndefined
 
 from permem_gen.benchmark.formats.release.manifest import GenerationRecord, ReleaseManifest
+from permem_gen.benchmark.splits import SPLITS
 from permem_gen.release.provenance import NO_LICENSE
 
-_SPLITS = ("train", "validation", "test")
 _SIZES = {"n<1K": 10**3, "1K<n<10K": 10**4, "10K<n<100K": 10**5, "100K<n<1M": 10**6, "1M<n<10M": 10**7}
 # Whatever could start markup, HTML, a formula or an automatic link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -28,7 +28,7 @@ def card(manifest: ReleaseManifest) -> str:
     )
     template = environment.from_string(files(__package__).joinpath("card.md.jinja").read_text(encoding="utf-8"))
     rows = {
-        config: [sum(shard.rows for shard in shards if shard.split == split) for split in _SPLITS]
+        config: [sum(shard.rows for shard in shards if shard.split == split) for split in SPLITS]
         for config, shards in manifest.configs.items()
     }
     recipe = manifest.origin.recipe
@@ -59,7 +59,7 @@ def _metadata(manifest: ReleaseManifest, most_rows: int) -> str:
             **({"default": True} if config == "sessions_static" else {}),
             "data_files": [
                 {"split": split, "path": paths}
-                for split in _SPLITS
+                for split in SPLITS
                 if (paths := [shard.path for shard in shards if shard.split == split])
             ],
         }
@@ -69,7 +69,7 @@ def _metadata(manifest: ReleaseManifest, most_rows: int) -> str:
         license=manifest.license,
         language=["en"] if manifest.language == "English" else None,
         size_categories=[next((name for name, limit in _SIZES.items() if most_rows < limit), "10M<n<100M")],
-        tags=["permem-gen", "memory", "benchmark", *["synthetic"] * (manifest.origin.kind != "locomo")],
+        tags=["permem-gen", "memory", "benchmark", *([] if manifest.origin.kind == "locomo" else ["synthetic"])],
         configs=configs,
     )
     return str(metadata.to_yaml())

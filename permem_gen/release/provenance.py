@@ -7,9 +7,9 @@ from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.release.manifest import (
     MANIFEST,
     GenerationRecord,
+    ModelRecord,
     Origin,
     PassRate,
-    Player,
     read_release_manifest,
 )
 from permem_gen.benchmark.formats.run.folder import ModelEntry, RunFolder
@@ -73,7 +73,7 @@ def _of_run(folder: RunFolder) -> Provenance:
     recipe = GenerationRecord(
         permem_gen_version=manifest.permem_gen_version,
         settings={"seed": manifest.seed} | settings,
-        models={role: list(map(_player, entries)) for role, entries in manifest.models.items()},
+        models={role: list(map(_model_record, entries)) for role, entries in manifest.models.items()},
         prompts=manifest.prompts,
     )
     quality = read_record(folder.quality_file, Quality) if folder.quality_file.exists() else None
@@ -87,10 +87,10 @@ def _of_run(folder: RunFolder) -> Provenance:
     return Provenance(origin, NO_LICENSE, _NEMOTRON if "nemotron" in str(settings.get("personas")).lower() else "")
 
 
-def _player(entry: ModelEntry) -> Player:
+def _model_record(entry: ModelEntry) -> ModelRecord:
     """Other parameters may name a region, a project or an endpoint."""
     params = {k: value for k, value in entry.params.items() if isinstance(value, int | float) or k in _WORD_PARAMS}
-    return Player(model=_without_location(entry.model), params=params)
+    return ModelRecord(model=_without_location(entry.model), params=params)
 
 
 def _without_location(model: str) -> str:

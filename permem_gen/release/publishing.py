@@ -47,9 +47,15 @@ def publish(
     attribution: str | None = None,
     exclude_failed: bool = False,
 ) -> Publication:
-    """Upload the benchmark to the data set `owner/name` on the Hub in one commit, and tag it. Safe to call again.
+    """Upload a benchmark to the Hub in one commit, and tag it. The same call again finishes a broken upload.
 
-    A dry run sends nothing and needs no token. The last three arguments are those of `export`.
+    Args:
+        benchmark: Anything that `load` takes.
+        repo: The data set, as `owner/name`.
+        tag: Names this release for good.
+        public: Let anyone see a new repository.
+        dry_run: List what would go. It sends nothing, and needs no token.
+        license, attribution, exclude_failed: As for `export`.
     """
     repo = _checked_names(repo, tag)
     api = connect()

@@ -11,19 +11,17 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.schema import Session, User
-from permem_gen.benchmark.splits import kin, splits_of
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER, embedder
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import append_rows, replacing
 from permem_gen.llm.prompts import Prompts
 from permem_gen.scoring.gates.prompted import opening
-from permem_gen.scoring.memories.bank import Writer
 from permem_gen.scoring.memories.membuilder import MemBuilder
 from permem_gen.scoring.memories.memory_r1 import MemoryR1
+from permem_gen.scoring.memories.prompted import Decider
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.scoring.settings import ScoreSettings
-from permem_gen.training.policy.scenes import Classroom
-from permem_gen.training.settings import TrainSettings
+from permem_gen.training.policy.demonstrations import MemoryWriter
 
 Row = dict[str, Any]
 
@@ -32,8 +30,7 @@ _SYSTEMS = {"memory-r1": MemoryR1, "membuilder": MemBuilder}
 
 def write_sft(benchmark: Benchmark, folder: Path) -> None:
     """The prompts are those that `evaluate` sends, so a model trained on them is scored with `--model`."""
-    prompts, groups = Prompts(("gate", "memory"), None, {}), kin(benchmark)
-    left_out = splits_of(groups, TrainSettings().folds, cross_fit=False)[0].left_out if len(groups) > 1 else []
+    prompts = Prompts(("gate", "memory"), None, {})
     with ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
 
@@ -43,7 +40,7 @@ def write_sft(benchmark: Benchmark, folder: Path) -> None:
 
         for user in benchmark:
             for name, row in (*_gate_rows(user, prompts), *_memory_rows(user, prompts, portal)):
-                append_rows(file(name, "test" if user.id in left_out else "train"), [row])
+                append_rows(file(name, benchmark.splits[user.id]), [row])
     if not any(folder.iterdir()):
         raise InputError(f"{benchmark.name} has neither labels nor reference memories, so there is nothing to learn.")
 
@@ -61,10 +58,15 @@ def _gate_rows(user: User, prompts: Prompts) -> Iterator[tuple[str, Row]]:
 
 def _memory_rows(user: User, prompts: Prompts, portal: BlockingPortal) -> Iterator[tuple[str, Row]]:
     for name, system in _SYSTEMS.items() if user.facts else ():
-        room = Classroom(system, lambda client: Writer(client, embedder(DEFAULT_EMBEDDER)), ScoreSettings().budget[0])
-        for scene in portal.call(room.scenes, user):
-            for lesson in scene.lessons.values():
-                yield name, _row(user, scene.session, lesson.task, lesson.prompt(prompts), lesson.reply)
+        writer = MemoryWriter(
+            system, lambda client: Decider(client, embedder(DEFAULT_EMBEDDER)), ScoreSettings().budget[0]
+        )
+        for scene in portal.call(writer.scenes, user):
+            for demonstration in scene.demonstrations.values():
+                yield (
+                    name,
+                    _row(user, scene.session, demonstration.task, demonstration.prompt(prompts), demonstration.reply),
+                )
 
 
 def _row(user: User, session: Session, task: str, prompt: list[dict[str, str]], reply: str) -> Row:

@@ -1,6 +1,5 @@
 """Writes users to Parquet shards as they come, so memory does not grow with their number."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.release.manifest import Shard, checksum
-from permem_gen.benchmark.formats.release.tables import as_arrow, split_of
+from permem_gen.benchmark.formats.release.tables import as_arrow
 from permem_gen.benchmark.schema import User, Variant
 
 ROW_GROUP_BYTES = 2**20
@@ -17,29 +17,30 @@ SHARD_BYTES = 256 * 2**20
 """Both are sizes before compression, and a user's rows are never divided."""
 
 
-def write_shards(users: Iterable[User], folder: Path, variants: list[Variant], canary: str) -> list[Shard]:
-    splits: dict[str, _Split] = {}
+def write_shards(benchmark: Benchmark, folder: Path, variants: list[Variant], canary: str) -> list[Shard]:
+    splits: dict[str, _ShardWriter] = {}
     with ExitStack() as stack:
-        for user in users:
-            for config, rows in _configs(user, variants).items():
+        for user in benchmark:
+            split = benchmark.splits[user.id]
+            for config, rows in _configs(user, split, variants).items():
                 if not rows.num_rows:
                     continue  # `datasets` cannot load a split that has no rows
-                if (stem := f"data/{config}/{split_of(user.id)}") not in splits:
-                    splits[stem] = stack.enter_context(closing(_Split(folder, stem)))
+                if (stem := f"data/{config}/{split}") not in splits:
+                    splits[stem] = stack.enter_context(closing(_ShardWriter(folder, stem)))
                 splits[stem].add(rows.append_column("canary", pa.repeat(canary, rows.num_rows)))
         return [shard for stem in sorted(splits) for shard in splits[stem].finish()]
 
 
-def _configs(user: User, variants: list[Variant]) -> dict[str, Any]:
-    configs = {"users": as_arrow(user, "users")}
+def _configs(user: User, split: str, variants: list[Variant]) -> dict[str, Any]:
+    configs = {"users": as_arrow(user, split, "users")}
     for variant in variants:
         view = user.before_shift() if variant == "static" else user
-        configs[f"sessions_{variant}"] = as_arrow(view, "sessions")
-        configs[f"memories_{variant}"] = as_arrow(view, "memories")
+        configs[f"sessions_{variant}"] = as_arrow(view, split, "sessions")
+        configs[f"memories_{variant}"] = as_arrow(view, split, "memories")
     return configs
 
 
-class _Split:
+class _ShardWriter:
     """The shards of one split of one config."""
 
     def __init__(self, folder: Path, stem: str) -> None:

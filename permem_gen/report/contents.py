@@ -26,7 +26,7 @@ def page(benchmark: Benchmark, results: Path | None, quality: Quality | None, us
     summary = {
         "name": benchmark.name,
         "version": version("permem-gen"),
-        "notes": [f"This benchmark is unfinished: {benchmark.unfinished}."] * bool(benchmark.unfinished)
+        "notes": ([f"This benchmark is unfinished: {benchmark.unfinished}."] if benchmark.unfinished else [])
         + [f"In the data: {count:,} {what}." for what, count in benchmark.anomalies.items()],
         "sampled": sample_note(len(users), len(benchmark)) if len(users) < len(benchmark) else None,
         "totals": totals(statistics),

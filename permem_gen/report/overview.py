@@ -38,8 +38,7 @@ def quality_summary(quality: Quality) -> dict[str, Any]:
         shares = ["-" if rate is None else f"{rate:.1%}" for rate in rates]
         rows.append([item.item.capitalize(), str(item.rated), *shares, "-" if item.ac1 is None else f"{item.ac1:.3f}"])
     table = Table("Quality, as rated by models", ["Item", "Rated", "Pass rate", *raters, "Gwet's AC1"], rows, 1)
-    failed = [f"{quality.failed_ratings} rating(s) failed, and are left out."] * bool(quality.failed_ratings)
-    return {"table": table._asdict(), "caveats": [*failed, *quality.caveats]}
+    return {"table": table._asdict(), "caveats": quality.remarks}
 
 
 def audit_checks(audit: Audit) -> list[dict[str, Any]]:

@@ -1,18 +1,24 @@
 """A results folder as the page needs it, once it is known to be about this benchmark."""
 
-import hashlib
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from permem_gen.benchmark.dataset import Benchmark
-from permem_gen.benchmark.fingerprint import fingerprint
+from permem_gen.benchmark.fingerprint import is_fingerprint_of
 from permem_gen.benchmark.selection import scored_part
 from permem_gen.core.errors import InputError
 from permem_gen.report.overview import cost_table
 from permem_gen.report.paths import PathHider
-from permem_gen.scoring.results import ROW_FILES, Decision, FactHistory, Results, read_result_rows, read_results
+from permem_gen.scoring.results import (
+    Decision,
+    FactHistory,
+    Results,
+    read_result_rows,
+    read_results,
+    require_whole,
+)
 from permem_gen.scoring.results_text import provenance, score_tables
 
 
@@ -58,13 +64,12 @@ class Scores:
 
 def _require_match(results: Results, folder: Path, benchmark: Benchmark) -> None:
     """Names prove nothing, so this compares the digest of the sessions that were scored."""
-    scored = {row.user for row in read_result_rows(folder, Decision)} | {gap.user for gap in results.failures}
-    if len(scored) < results.users:
-        raise InputError(f"{folder / ROW_FILES[Decision]} is missing or cut short. Score the benchmark again.")
-    digest, settings = hashlib.sha256(), results.settings
-    for user_id in filter(scored.__contains__, benchmark.user_ids):
-        digest.update(fingerprint(scored_part(benchmark[user_id], settings["variant"], settings["sessions"])))
-    if not digest.hexdigest().startswith(settings["data"]):
+    require_whole(results, folder)
+    scored = {row.user for row in read_result_rows(folder, Decision)} | {failure.user for failure in results.failures}
+    settings, users = results.settings, (benchmark[user] for user in benchmark.user_ids if user in scored)
+    if not is_fingerprint_of(
+        settings["data"], (scored_part(u, settings["variant"], settings["sessions"]) for u in users)
+    ):
         raise InputError(
             f"{folder} holds results for another benchmark: the sessions that it scored (of '{results.benchmark}') "
             f"are not those of '{benchmark.name}'. Give the BENCH and --cutoffs that were scored, or score this one."

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from permem_gen.benchmark.dataset import Benchmark, require_sessions
+from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.release.manifest import MANIFEST, read_release_manifest
-from permem_gen.benchmark.loading import Source, load
+from permem_gen.benchmark.loading import Source, load_sessions
 from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import write_text
@@ -17,12 +17,18 @@ from permem_gen.report.contents import page
 def write_report(
     bench: Source, out: PathLike, *, results: PathLike | None = None, cutoffs: PathLike | None = None
 ) -> Path:
-    """Write one HTML file that needs no server and no network. `results` is the `out` of `gate` or `evaluate`."""
+    """Write one HTML file that needs no server and no network, and return its path.
+
+    Args:
+        bench: Anything that `load` takes.
+        out: The file to write, or to replace.
+        results: The `out` of `gate` or `evaluate` on this benchmark.
+        cutoffs: As for `load`.
+    """
     path = typed_path(out)
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not the name of an HTML file. Give --out one such as report.html.")
-    benchmark = load(bench, cutoffs=cutoffs)
-    require_sessions(benchmark)
+    benchmark = load_sessions(bench, cutoffs)
     write_text(path, page(benchmark, None if results is None else typed_path(results), *_quality_and_cost(benchmark)))
     return path
 

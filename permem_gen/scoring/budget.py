@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import Literal
 
 from permem_gen.core.tokens import count_tokens
 from permem_gen.core.words import words
-from permem_gen.scoring.protocol import Chat
+from permem_gen.scoring.protocol import Chat, HeldEntry
 
 TOKENS_PER_SLOT = 100
 _RESTATED = 0.5
@@ -18,21 +18,8 @@ _tokens = lru_cache(maxsize=16_384)(count_tokens)
 _age = attrgetter("order")
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
-    """An entry, as an eviction policy sees it."""
-
-    id: Hashable
-    text: str
-    tokens: int
-    order: int
-    """Lower is older. Updating an entry, or adding it again, does not make it younger."""
-    chat: Chat = field(compare=False, repr=False)
-    """The session that gave it this text."""
-
-
 @dataclass(slots=True)
-class Tenure:
+class HeldSpan:
     """A text was held after each session from `start` to just before `end`, counted from 0."""
 
     text: str
@@ -42,22 +29,22 @@ class Tenure:
 
 
 class OldestFirst:
-    async def order(self, held: list[Held]) -> list[Held]:
+    async def order(self, held: list[HeldEntry]) -> list[HeldEntry]:
         return sorted(held, key=_age)
 
 
-class Warden:
+class BudgetEnforcer:
     """With `strict`, long entries take several slots and re-added ones keep their age; the paper has neither rule."""
 
     def __init__(self, slots: int, tokens: int | None, *, strict: bool) -> None:
         self._most_slots, self._most_tokens, self._strict = slots, tokens or math.inf, strict
         self._slots = self._tokens = 0
-        self.held: dict[Hashable, Held] = {}
-        self.tenures: list[Tenure] = []
+        self.held: dict[Hashable, HeldEntry] = {}
+        self.spans: list[HeldSpan] = []
         self.readded = 0
         self.ignored_deletes: set[Hashable] = set()
         self._texts: dict[Hashable, str] = {}
-        self._open: dict[Hashable, Tenure] = {}
+        self._open: dict[Hashable, HeldSpan] = {}
         self._evicted: dict[Hashable, str] = {}
         self._order_of_text: dict[str, int] = {}
 
@@ -78,9 +65,9 @@ class Warden:
             elif self._evicted.get(entry_id) == text and not _restates(chat, text):
                 self.ignored_deletes.add(entry_id)
             else:
-                self._admit(Held(entry_id, text, _tokens(text), self._order(text, chat), chat), now)
+                self._admit(HeldEntry(entry_id, text, _tokens(text), self._order(text, chat), chat), now)
 
-    def evict(self, preferred: Iterable[Held], now: int) -> list[Hashable]:
+    def evict(self, preferred: Iterable[HeldEntry], now: int) -> list[Hashable]:
         """Drop entries in the policy's order until the rest fit. Any that it left out go last, oldest first."""
         dropped = []
         for entry in [*preferred, *sorted(self.held.values(), key=_age)]:
@@ -95,23 +82,23 @@ class Warden:
         if self._strict and text in self._order_of_text and not _restates(chat, text):
             self.readded += 1
             return self._order_of_text[text]
-        return len(self.tenures)
+        return len(self.spans)
 
-    def _admit(self, entry: Held, now: int) -> None:
+    def _admit(self, entry: HeldEntry, now: int) -> None:
         self.held[entry.id], self._texts[entry.id] = entry, entry.text
         self._order_of_text[entry.text] = entry.order
-        self._open[entry.id] = Tenure(entry.text, now)
-        self.tenures.append(self._open[entry.id])
+        self._open[entry.id] = HeldSpan(entry.text, now)
+        self.spans.append(self._open[entry.id])
         self._count(entry, 1)
 
-    def _release(self, entry_id: Hashable, now: int, fate: Literal["evicted", "overwritten"]) -> Held:
-        entry, tenure = self.held.pop(entry_id), self._open.pop(entry_id)
+    def _release(self, entry_id: Hashable, now: int, fate: Literal["evicted", "overwritten"]) -> HeldEntry:
+        entry, span = self.held.pop(entry_id), self._open.pop(entry_id)
         del self._texts[entry_id]
-        tenure.end, tenure.fate = now, fate
+        span.end, span.fate = now, fate
         self._count(entry, -1)
         return entry
 
-    def _count(self, entry: Held, sign: int) -> None:
+    def _count(self, entry: HeldEntry, sign: int) -> None:
         self._slots += sign * (max(1, math.ceil(entry.tokens / TOKENS_PER_SLOT)) if self._strict else 1)
         self._tokens += sign * entry.tokens
 

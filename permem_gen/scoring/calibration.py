@@ -1,25 +1,24 @@
 """Measures a judge on pairs of a fact and an entry whose right verdict is known."""
 
-import os
 from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from permem_gen.core.decoding import typed_path
+from permem_gen.core.decoding import PathLike
 from permem_gen.core.embeddings import embedder
 from permem_gen.core.errors import CallFailed
-from permem_gen.core.files import JOURNAL, append_rows, replacing, write_record
+from permem_gen.core.files import append_rows, replacing
 from permem_gen.core.language import looks_english
 from permem_gen.core.records import Record
 from permem_gen.core.seeds import dice
-from permem_gen.jobs.folder import calling, output_folder, set_aside
-from permem_gen.jobs.loop import run_to_end
-from permem_gen.llm.client import Client, together
-from permem_gen.llm.journal import read_usage
-from permem_gen.llm.model import RoleModels
+from permem_gen.jobs.engine import LocalEngine
+from permem_gen.jobs.job import Job
+from permem_gen.jobs.progress import Outlook
+from permem_gen.llm.client import together
 from permem_gen.llm.usage import Usage
-from permem_gen.scoring.judges.base import find_judge
 from permem_gen.scoring.judges.pairs import Pair, read_pairs
+from permem_gen.scoring.judges.running import RunningJudge, judging
+from permem_gen.scoring.plugins import find
 from permem_gen.scoring.settings import score_settings, scoring_prompts
 
 _VERDICTS, _SUMMARY = "verdicts.jsonl", "calibration.json"
@@ -44,52 +43,49 @@ class Calibration(Record):
     usage: list[Usage]
 
 
-def calibrate(
-    source: str, out: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None, **flags: Any
-) -> Calibration:
-    settings = score_settings(typed_path(config) if config else None, flags)
-    pairs, judge_type = read_pairs(source), find_judge(settings.judge)
-    role_models, prompts = RoleModels(settings, judge_type.roles), scoring_prompts(settings)
+def calibrate(source: str, out: PathLike, *, config: PathLike | None = None, **flags: Any) -> Calibration:
+    settings = score_settings(config, flags)
+    pairs, judge = read_pairs(source), find("judges", settings.judge)
+    job = Job(out, settings, judge.declares("model_roles", ()), scoring_prompts(settings))
     entries: dict[str, set[str]] = defaultdict(set)
     for pair in pairs:
         entries[pair.fact].add(pair.entry)
     verdicts: dict[tuple[str, str], bool] = {}
     failures: list[str] = []
 
-    async def judge_fact(fact: str, client: Client) -> None:
-        judge = judge_type(client, embedder(settings.embedder))
+    async def judge_fact(fact: str, running: RunningJudge) -> None:
         # Files tend to list the true entry first, which a judge could learn from.
         shuffled = dice(fact).sample(sorted(entries[fact]), len(entries[fact]))
         try:
-            verdicts.update(zip([(fact, entry) for entry in shuffled], await judge.each(fact, shuffled), strict=True))
+            verdicts.update(
+                zip([(fact, entry) for entry in shuffled], await running.keeps(fact, shuffled), strict=True)
+            )
         except CallFailed as error:
             failures.append(str(error))
 
-    async def run() -> None:
-        async with calling(
-            folder, settings, role_models, prompts, lambda _: (f"{len(verdicts)} verdicts", None)
-        ) as client_for:
-            await together(judge_fact(fact, client_for("pairs").in_stage("judge")) for fact in entries)
+    async def judge_all(engine: LocalEngine) -> None:
+        async with judging(judge, engine.client("pairs"), embedder(settings.embedder)) as running:
+            await together(judge_fact(fact, running) for fact in entries)
 
     notes = []
-    if judge_type.english_only and not looks_english(" ".join(list(entries)[:200])):
-        notes.append(f"The judge '{settings.judge}' is English-only, and these pairs do not seem to be in English.")
-    with output_folder(out) as folder:
-        run_to_end(run())
+    if judge.declares("english_only") and not looks_english(" ".join(list(entries)[:200])):
+        notes.append(f"The judge '{judge.name}' is English-only, and these pairs do not seem to be in English.")
+    with job.claimed() as folder:
+        job.run_here(judge_all, lambda: Outlook(f"{len(verdicts)} verdicts"))
         judged = [(pair, verdicts[pair.fact, pair.entry]) for pair in pairs if (pair.fact, pair.entry) in verdicts]
         result = Calibration(
-            judge=settings.judge,
-            model=role_models["judge"][0].name if judge_type.roles else None,
+            judge=judge.name,
+            model=job.models().get("judge", {}).get("model"),
             pairs=len(pairs),
             failed=len(pairs) - len(judged),
             **_rates(judged),
             notes=notes + sorted(failures)[:1],
-            usage=read_usage(folder / JOURNAL),
+            usage=job.usage(),
         )
-        set_aside(folder, [_VERDICTS, _SUMMARY])
+        job.set_aside([_VERDICTS, _SUMMARY])
         with replacing(folder / _VERDICTS) as file:
             append_rows(file, (pair.row | {"verdict": verdicts.get((pair.fact, pair.entry))} for pair in pairs))
-        write_record(folder / _SUMMARY, result)
+        job.save(_SUMMARY, result)
     return result
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from permem_gen.scoring.harness import Harness, listed
 from permem_gen.scoring.plugins import Plugin
 
-Finding = tuple[str, bool]
+RuleKept = tuple[str, bool]
 
 
-async def check_gate(gate: Plugin, harness: Harness) -> AsyncIterator[Finding]:
+async def check_gate(gate: Plugin, harness: Harness) -> AsyncIterator[RuleKept]:
     labels: list[bool | None] = [True] * len(harness.chats)
     decisions = await harness.decide(gate, labels)
     yield "gives True or False for each session", True
@@ -17,7 +17,7 @@ async def check_gate(gate: Plugin, harness: Harness) -> AsyncIterator[Finding]:
     yield "decides the same way after it has met another user", await harness.decide(gate, labels) == decisions
 
 
-async def check_memory(memory: Plugin, harness: Harness) -> AsyncIterator[Finding]:
+async def check_memory(memory: Plugin, harness: Harness) -> AsyncIterator[RuleKept]:
     async with harness.start(memory, "memory") as first:
         yield "starts empty", not await listed(first, "entries")
         for chat in harness.chats:

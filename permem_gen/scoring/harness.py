@@ -1,23 +1,20 @@
 """Runs gates and memory systems over one user's sessions. They are handed chats, and nothing else."""
 
 import asyncio
-import uuid
 from collections.abc import Hashable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.errors import CallFailed, InputError
 from permem_gen.llm.client import Client
 from permem_gen.llm.settings import Role
-from permem_gen.scoring.budget import Held, Warden
+from permem_gen.scoring.budget import BudgetEnforcer
 from permem_gen.scoring.gates.baselines import Oracle
 from permem_gen.scoring.memories.recorded import Recorded
-from permem_gen.scoring.plugins import Plugin, Running, started
-from permem_gen.scoring.protocol import Chat, Tools
+from permem_gen.scoring.plugins import Plugin, Running, started, verdicts_from
+from permem_gen.scoring.protocol import Chat, HeldEntry
 
 _SEARCH_RESULTS = 10
 
@@ -27,7 +24,7 @@ class Trace:
     """What one system did behind one gate, under one budget."""
 
     stored: list[bool]
-    warden: Warden
+    enforcer: BudgetEnforcer
     found: dict[tuple[int, str], list[str]] = field(default_factory=dict)
     """What a search for a question gave, by when it was asked."""
 
@@ -52,10 +49,7 @@ class Harness:
                 decisions = await running.call("decide_all", list(self.chats))
             else:
                 decisions = [await running.call("decide", chat) for chat in self.chats]
-        whole = isinstance(decisions, list | tuple | np.ndarray) and len(decisions) == len(self.chats)
-        if not whole or not all(isinstance(decision, bool | np.bool_) for decision in decisions):
-            raise CallFailed("plugin_error", f"{gate.name} must return True or False for each session.")
-        return [bool(decision) for decision in decisions]
+        return verdicts_from(gate.name, decisions, len(self.chats), "session")
 
     async def record(self, memory: Plugin) -> list[list[str]]:
         """What an append-only system writes for each session."""
@@ -85,9 +79,7 @@ class Harness:
 
     def start(self, plugin: Plugin, role: Role) -> AbstractAsyncContextManager[Running]:
         # The place names no gate or budget, so the journal shares the calls that repeat between them.
-        client = self.client.playing(role).in_stage(role).at(plugin.cls.__name__)
-        tools = Tools(f"permem-{uuid.uuid4().hex}", client, self.embedder, plugin.argument)
-        return started(plugin, tools, client.gateway.role_models.redactor.error)
+        return started(plugin, self.client.playing(role).in_stage(role).at(plugin.cls.__name__), self.embedder)
 
     async def write(self, memory: Running, chat: Chat) -> dict[Hashable, str]:
         await self.hand_over(memory, chat)
@@ -102,26 +94,26 @@ class Harness:
                 await memory.call("wait")
 
     async def _run(self, memory: Running, trace: Trace, questions: Mapping[int, list[str]]) -> None:
-        warden = trace.warden
+        enforcer = trace.enforcer
         async with self.start(self.eviction, "memory") as policy:
             for now, chat in enumerate(self.chats):
                 if trace.stored[now]:
-                    warden.observe(await self.write(memory, chat), chat, now)
-                if warden.over_budget:
-                    order = await policy.call("order", list(warden.held.values()))
-                    if not isinstance(order, list) or not all(isinstance(entry, Held) for entry in order):
+                    enforcer.observe(await self.write(memory, chat), chat, now)
+                if enforcer.over_budget:
+                    order = await policy.call("order", list(enforcer.held.values()))
+                    if not isinstance(order, list) or not all(isinstance(entry, HeldEntry) for entry in order):
                         raise CallFailed("plugin_error", f"{policy.name}.order must return the entries it is given.")
-                    await memory.call("delete", warden.evict(order, now))
+                    await memory.call("delete", enforcer.evict(order, now))
                 for question in questions.get(now, []):
-                    trace.found[now, question] = await self._search(memory, question, warden)
+                    trace.found[now, question] = await self._search(memory, question, enforcer)
                 await asyncio.sleep(0)  # lets Ctrl-C and the progress line through
 
-    async def _search(self, memory: Running, question: str, warden: Warden) -> list[str]:
+    async def _search(self, memory: Running, question: str, enforcer: BudgetEnforcer) -> list[str]:
         if memory.has("search"):
             # Only ids are taken from the system, so a search cannot bring back what the budget has no room for.
             ids = await listed(memory, "search", question, _SEARCH_RESULTS)
-            return [warden.held[entry_id].text for entry_id in ids if entry_id in warden.held][:_SEARCH_RESULTS]
-        texts = [entry.text for entry in warden.held.values()]
+            return [enforcer.held[entry_id].text for entry_id in ids if entry_id in enforcer.held][:_SEARCH_RESULTS]
+        texts = [entry.text for entry in enforcer.held.values()]
         return [
             texts[index] for index in await asyncio.to_thread(self.embedder.nearest, question, texts, _SEARCH_RESULTS)
         ]

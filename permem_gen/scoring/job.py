@@ -1,33 +1,26 @@
 """Scores gates and memory systems on a benchmark, into a results folder."""
 
-import hashlib
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from collections import Counter
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 from permem_gen.benchmark.fingerprint import fingerprint
 from permem_gen.benchmark.loading import Source
-from permem_gen.core.decoding import PathLike, typed_path
+from permem_gen.core.decoding import PathLike
 from permem_gen.core.errors import InputError, Unfinished
-from permem_gen.core.files import JOURNAL, append_records, replacing, write_record
-from permem_gen.jobs.engine import Engine, Setup, open_engine
-from permem_gen.jobs.estimate import forecast
+from permem_gen.core.files import append_records, replacing, write_record
+from permem_gen.jobs.engine import Engine
 from permem_gen.jobs.estimate_text import Forecast
-from permem_gen.jobs.folder import output_folder, set_aside
-from permem_gen.jobs.loop import run_to_end
-from permem_gen.jobs.progress import notify, showing
-from permem_gen.llm.journal import Journal, read_usage
-from permem_gen.llm.model import RoleModels
-from permem_gen.llm.rehearsal import Rehearsal
-from permem_gen.llm.settings import CallSettings
-from permem_gen.scoring.inputs import Task, read_task
-from permem_gen.scoring.lineup import Lineup
+from permem_gen.jobs.job import Job
+from permem_gen.jobs.sameness import Identity, changes, recorded
+from permem_gen.scoring.inputs import ScoringInputs, read_inputs
 from permem_gen.scoring.results import ROW_FILES, SUMMARY, Decision, Probe, Results, read_results
-from permem_gen.scoring.settings import scoring_prompts
+from permem_gen.scoring.settings import ScoreSettings, scoring_prompts
 from permem_gen.scoring.summary import Summary
+from permem_gen.scoring.systems import ScoredSystems
 from permem_gen.scoring.user_scores import Scored
 
 _NOT_RUN = (
@@ -48,110 +41,134 @@ class PartlyScored(Unfinished):
         self.results = results
 
 
+@overload
+def gate(bench: Source, out: PathLike, *, dry_run: Literal[True], **settings: Any) -> Forecast: ...
+@overload
+def gate(bench: Source, out: PathLike, **settings: Any) -> Results: ...
 def gate(
-    bench: Source, out: PathLike, *, config: PathLike | None = None, progress: bool = True, **settings: Any
-) -> Results:
-    """Score gates against the benchmark's labels. `settings` are the config file's keys, such as `gate=[...]`."""
-    return _score(read_task(bench, config, settings, with_memories=False), out, progress)
+    bench: Source,
+    out: PathLike,
+    *,
+    config: PathLike | None = None,
+    progress: bool = True,
+    dry_run: bool = False,
+    **settings: Any,
+) -> Results | Forecast:
+    """Score gates against a benchmark's labels. The arguments are those of `evaluate`."""
+    inputs = read_inputs(bench, config, settings, with_memories=False)
+    return _forecast(inputs, out) if dry_run else _score(inputs, out, progress)
 
 
+@overload
+def evaluate(bench: Source, out: PathLike, *, dry_run: Literal[True], **settings: Any) -> Forecast: ...
+@overload
+def evaluate(bench: Source, out: PathLike, **settings: Any) -> Results: ...
 def evaluate(
-    bench: Source, out: PathLike, *, config: PathLike | None = None, progress: bool = True, **settings: Any
-) -> Results:
-    """Score each `memory` behind each `gate` under each `budget`. Gates and memories are names or classes."""
-    return _score(read_task(bench, config, settings, with_memories=True), out, progress)
+    bench: Source,
+    out: PathLike,
+    *,
+    config: PathLike | None = None,
+    progress: bool = True,
+    dry_run: bool = False,
+    **settings: Any,
+) -> Results | Forecast:
+    """Score each memory system, behind each gate, under each budget. The same call again resumes.
+
+    Args:
+        bench: Anything that `load` takes.
+        out: The folder for the results and the journal.
+        config: A TOML file of settings.
+        progress: Whether to show progress on stderr.
+        dry_run: Return an estimate of calls, cost and time. It needs no key, and writes nothing.
+        settings: The config file's keys, which override it: `gate` and `memory` (names or classes), `budget`,
+            `token_budget`, `judge`, `split`, `user`, `model` and so on.
+    """
+    inputs = read_inputs(bench, config, settings, with_memories=True)
+    return _forecast(inputs, out) if dry_run else _score(inputs, out, progress)
 
 
-def forecast_scoring(
-    bench: Source, out: PathLike, *, config: PathLike | None, with_memories: bool, **flags: Any
-) -> Forecast:
-    """What the job would still cost. Plugins are left out, since running one may itself cost money."""
-    task = read_task(bench, config, flags, with_memories=with_memories)
-    lineup, notes = task.lineup.built_in_only(), task.notes
-    if lineup != task.lineup:
-        notes = [*notes, _NOT_RUN]
-    settings = lineup.settings
-    setup = Setup(settings, RoleModels(settings, lineup.roles, Rehearsal), scoring_prompts(settings), settings.seed)
+def _forecast(inputs: ScoringInputs, out: PathLike) -> Forecast:
+    """Plugins are left out, since running one may itself cost money."""
+    systems = inputs.systems.built_in_only()
+    job = Job(out, systems.settings, systems.roles, scoring_prompts(systems.settings), dry_run=True)
 
     async def rehearse(engine: Engine, users: int) -> None:
-        await replace(task, lineup=lineup, user_ids=task.user_ids[:users]).run(engine, lambda _: None)
+        await replace(inputs, systems=systems, user_ids=inputs.user_ids[:users]).run(engine, lambda _: None)
 
-    users = len(task.user_ids) if lineup.roles else 0
-    return forecast(setup, [typed_path(out) / JOURNAL], users, rehearse).model_copy(update={"notes": notes})
+    notes = inputs.notes if systems == inputs.systems else [*inputs.notes, _NOT_RUN]
+    return job.forecast(len(inputs.user_ids) if systems.roles else 0, rehearse, notes)
 
 
-def _score(task: Task, out: PathLike, progress: bool) -> Results:
-    lineup, settings = task.lineup, task.lineup.settings
-    setup = Setup(settings, RoleModels(settings, lineup.roles), scoring_prompts(settings), settings.seed)
-    lineup.refuse_small_models(setup.role_models)
-    say: Callable[[str], None] = notify if progress else lambda _: None
-    for note in task.notes:
-        say(note)
-    summary, digest = Summary({gate.name: gate.hindsight for gate in lineup.gates}), hashlib.sha256()
+def _score(inputs: ScoringInputs, out: PathLike, progress: bool) -> Results:
+    systems, settings = inputs.systems, inputs.systems.settings
+    job = Job(out, settings, systems.roles, scoring_prompts(settings), progress=progress)
+    systems.refuse_small_models(job.role_models)
+    for note in inputs.notes:
+        job.progress.say(note)
+    summary, rows = Summary({gate.name: gate.hindsight for gate in systems.gates}), Counter[str]()
 
     def take(scored: Scored) -> None:
         summary.add(scored)
-        digest.update(fingerprint(scored.user))
+        rows.update(ROW_FILES[type(row)] for row in scored.rows)
         for kind, file in files.items():
             append_records(file, (row for row in scored.rows if type(row) is kind))
 
-    async def run() -> None:
-        async with (
-            open_engine(Journal(folder / JOURNAL), setup) as engine,
-            showing(engine.meter, lambda: task.outlook(engine.meter, summary.users)) if progress else nullcontext(),
-        ):
-            await task.run(engine, take)
-
-    with output_folder(out) as folder:
+    with job.claimed() as folder:
         with ExitStack() as stack:
-            probing = settings.probe or lineup.soft
-            kinds = [kind for kind in ROW_FILES if kind is not Probe or probing] if lineup.memories else [Decision]
+            probing = settings.probe or systems.soft
+            kinds = [kind for kind in ROW_FILES if kind is not Probe or probing] if systems.memories else [Decision]
             files = {kind: stack.enter_context(replacing(folder / ROW_FILES[kind])) for kind in kinds}
-            run_to_end(run())
-            usage = read_usage(folder / JOURNAL)
-            for role in ("gate", "memory") if settings.engine == "ray" else ():
-                if any(row.stage == role for row in usage):
-                    setup.role_models[role]  # a plugin opened it on a worker, and the results must name it
+            job.run(lambda engine: inputs.run(engine, take), lambda: job.users_done(inputs.user_ids, summary.users))
+            usage = job.usage()
+            for role in ("gate", "memory", "judge"):
+                if any(row.stage == role for row in usage) and settings.engine == "ray":
+                    job.role_models[role]  # a plugin opened it on a worker, and the results must name it
             results = Results(
                 permem_gen_version=version("permem-gen"),
-                benchmark=task.benchmark.name,
-                settings=_recorded(lineup, setup.role_models, setup.prompts.hashes) | {"data": digest.hexdigest()[:16]},
-                users=len(task.user_ids),
-                components=lineup.components(setup.role_models),
+                benchmark=inputs.benchmark.name,
+                settings=_recorded(systems, job) | {"data": fingerprint(inputs.scored_users())},
+                users=len(inputs.user_ids),
+                components=systems.components(job.role_models),
                 gates=summary.gates(),
                 retention=summary.retention(),
                 differences=list(summary.differences()),
                 failures=summary.failures,
-                anomalies=task.benchmark.anomalies,
-                notes=task.notes,
+                anomalies=inputs.benchmark.anomalies,
+                notes=inputs.notes,
                 usage=usage,
+                rows=rows,
             )
-            if not _supersedes(results, folder) and (place := set_aside(folder, [SUMMARY, *ROW_FILES.values()])):
-                say(f"The results that were in {folder} are now in {place}.")
+            if not _supersedes(results, folder) and (place := job.set_aside([SUMMARY, *ROW_FILES.values()])):
+                job.progress.say(f"The results that were in {folder} are now in {place}.")
         write_record(folder / SUMMARY, results)
     if results.failures:
         raise PartlyScored(results)
     return results
 
 
-def _recorded(lineup: Lineup, role_models: RoleModels, prompts: dict[str, str]) -> dict[str, Any]:
-    named = {"gate", "memory", "eviction", "cutoffs", "prompts"}
-    return lineup.settings.model_dump(mode="json", exclude={*CallSettings.model_fields, *named}) | {
-        "seed": lineup.settings.seed,
-        "gate": [gate.name for gate in lineup.gates],
-        "memory": [memory.name for memory in lineup.memories],
-        "eviction": lineup.eviction.name,
-        "models": {
-            role: {"model": m[0].name, **m[0].settings.sampling} for role, m in sorted(role_models.opened.items())
-        },
-        "prompts": {name: digest for name, digest in prompts.items() if role_models.opened},
+def _recorded(systems: ScoredSystems, job: Job) -> dict[str, Any]:
+    named = {
+        "gate": [gate.name for gate in systems.gates],
+        "memory": [memory.name for memory in systems.memories],
+        "eviction": systems.eviction.name,
+        "judge": getattr(systems.settings.judge, "__name__", systems.settings.judge),
+        "models": job.models(),
+        "prompts": job.prompts.hashes if job.models() else {},
     }
+    return recorded(systems.settings, leave_out=[*named, "cutoffs"]) | named
 
 
 def _supersedes(results: Results, folder: Path) -> bool:
     """Whether the folder's results are those of this same job, or of a less complete attempt at it."""
     with suppress(InputError):
         old = read_results(folder)
+        same_job = not changes(_identity(old), _identity(results), recorded(ScoreSettings()))
         same_scores = (old.gates, old.retention) == (results.gates, results.retention)
-        return old.settings == results.settings and (same_scores or len(old.failures) > len(results.failures))
+        return same_job and (same_scores or len(old.failures) > len(results.failures))
     return False
+
+
+def _identity(results: Results) -> Identity:
+    settings = dict(results.settings)
+    models, prompts = settings.pop("models"), settings.pop("prompts")
+    return Identity(settings, models, prompts)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from permem_gen.benchmark.schema import Fact, User
-from permem_gen.scoring.settings import Protocol
+from permem_gen.scoring.settings import RetentionProtocol
 
 _CHECKPOINTS = 20
 
 
 @dataclass(frozen=True)
-class Life:
+class Lifetime:
     fact: Fact
     checks: list[int]
     """The sessions after which it must be held. The first is its own."""
@@ -18,7 +18,7 @@ class Life:
     """The sessions in which it would still be needed, had it not been superseded."""
 
 
-def lives(user: User, horizon: int, protocol: Protocol) -> list[Life]:
+def lives(user: User, horizon: int, protocol: RetentionProtocol) -> list[Lifetime]:
     """Only the first `horizon` sessions are scored."""
     sessions = user.sessions
     project_end = {(s.domain, s.project_id): at for at, s in enumerate(sessions)}
@@ -34,12 +34,12 @@ def lives(user: User, horizon: int, protocol: Protocol) -> list[Life]:
             end = min(end, horizon)
             replaced = min(replaced_at.get(fact.id, end), end)
             if replaced > born:
-                found.append(Life(fact, list(range(born, replaced)), 1, list(range(replaced, end))))
+                found.append(Lifetime(fact, list(range(born, replaced)), 1, list(range(replaced, end))))
     return found
 
 
-def _sampled(fact: Fact, born: int, length: int, horizon: int) -> Life:
+def _sampled(fact: Fact, born: int, length: int, horizon: int) -> Lifetime:
     """As the paper's scripts have it: checkpoints are spread over the whole life, even where a prefix is scored."""
     count = min(_CHECKPOINTS, length)
     offsets = [round(index * (length - 1) / (count - 1)) for index in range(count)] if count > 1 else [0]
-    return Life(fact, [born + offset for offset in offsets if born + offset < horizon], round(length / count), [])
+    return Lifetime(fact, [born + offset for offset in offsets if born + offset < horizon], round(length / count), [])

@@ -1,4 +1,4 @@
-"""Finds a gate, a memory system or an eviction policy by name, and calls it whether it is plain or async."""
+"""Finds a gate, memory system, eviction policy or judge by name, and calls it whether it is plain or async."""
 
 import asyncio
 import importlib
@@ -6,47 +6,31 @@ import importlib.util
 import inspect
 import sys
 import traceback
+import uuid
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+import numpy as np
 
 from permem_gen.benchmark.schema import User
 from permem_gen.core.decoding import typed_path
+from permem_gen.core.embeddings import Embedder
 from permem_gen.core.errors import CallFailed, InputError, PermemError, suggestion
-from permem_gen.scoring.protocol import Tools
+from permem_gen.llm.client import Client
+from permem_gen.llm.waiting import CountedThreads
+from permem_gen.scoring.protocol import Eviction, Gate, HindsightGate, Judge, MemorySystem, Tools
+from permem_gen.scoring.registry import BUILT_IN, Kind
 
-Kind = Literal["gates", "memories", "evictions"]
-
-_BUILT_IN: dict[Kind, dict[str, str]] = {
-    "gates": {
-        "universal": "gates.baselines:Universal",
-        "oracle": "gates.baselines:Oracle",
-        "greedy": "gates.prompted:Greedy",
-        "context": "gates.prompted:Context",
-        "structure": "gates.structure:Structure",
-        "structure-online": "gates.structure:StructureOnline",
-        "recurrence": "gates.recurrence:Recurrence",
-        "recurrence-hindsight": "gates.recurrence:RecurrenceHindsight",
-    },
-    "memories": {
-        "raw": "memories.raw:Raw",
-        "snapshots": "memories.snapshots:Snapshots",
-        "mem0": "memories.mem0:Mem0",
-        "memory-r1": "memories.memory_r1:MemoryR1",
-        "rmm": "memories.rmm:Rmm",
-        "membuilder": "memories.membuilder:MemBuilder",
-    },
-    "evictions": {"oldest": "budget:OldestFirst"},
-}
-_NEEDED: dict[Kind, list[tuple[str, ...]]] = {
-    "gates": [("decide",), ("decide_all",)],
-    "memories": [("write", "entries", "delete")],
-    "evictions": [("order",)],
+_PROTOCOLS: dict[Kind, tuple[type, ...]] = {
+    "gates": (Gate, HindsightGate),
+    "memories": (MemorySystem,),
+    "evictions": (Eviction,),
+    "judges": (Judge,),
 }
 
 
@@ -64,7 +48,7 @@ class Plugin:
 
     @property
     def hindsight(self) -> bool:
-        return hasattr(self.cls, "decide_all")
+        return issubclass(self.cls, HindsightGate)
 
     @property
     def built_in(self) -> bool:
@@ -86,22 +70,29 @@ def find(kind: Kind, wanted: str | type, also: Iterable[str] = ()) -> Plugin:
     `also` are the names that the caller finds itself, to be offered for a mistyped one.
     """
     plugin = Plugin(wanted.__name__, wanted) if isinstance(wanted, type) else _named(kind, wanted, also)
-    if not any(all(hasattr(plugin.cls, method) for method in methods) for methods in _NEEDED[kind]):
-        needed = " or ".join(", ".join(methods) for methods in _NEEDED[kind])
+    if not (isinstance(plugin.cls, type) and issubclass(plugin.cls, _PROTOCOLS[kind])):
+        needed = " or ".join(", ".join(name for name in vars(own) if name[0] != "_") for own in _PROTOCOLS[kind])
         raise InputError(f"{plugin.name} must be a class with the method(s): {needed}. See docs/plugins.md.")
     return plugin
 
 
 def _named(kind: Kind, name: str, also: Iterable[str]) -> Plugin:
     head, _, argument = name.partition(":")
-    if head in _BUILT_IN[kind]:
-        plugin = Plugin(name, _imported(f"permem_gen.scoring.{_BUILT_IN[kind][head]}"), argument)
+    if head in BUILT_IN[kind]:
+        plugin = Plugin(name, _imported(f"permem_gen.scoring.{BUILT_IN[kind][head]}"), argument)
         if argument and not plugin.declares("takes_argument"):
             raise InputError(f"'{head}' takes nothing after a colon.")
         return plugin
     installed = {point.name: point.value for point in entry_points(group=f"permem_gen.{kind}")}
+    if (
+        head in installed
+        and name not in installed
+        and (cls := _imported(installed[head]))
+        and hasattr(cls, "takes_argument")
+    ):
+        return Plugin(name, cls, argument)
     if name not in installed and not argument:
-        known = suggestion(name, {*_BUILT_IN[kind], *also, *installed})
+        known = suggestion(name, {*BUILT_IN[kind], *also, *installed})
         raise InputError(f"'{name}' is not among the {kind}. {known} Your own is given as file.py:Class.")
     return Plugin(name, _imported(installed.get(name, name)))
 
@@ -137,7 +128,7 @@ class Running:
         self.name = plugin.name
         self.instance: Any = None
         self._hide_secrets = hide_secrets
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = CountedThreads(1)
 
     def has(self, method: str) -> bool:
         return hasattr(self.instance, method)
@@ -163,15 +154,18 @@ class Running:
 
 
 @asynccontextmanager
-async def started(plugin: Plugin, tools: Tools, hide_secrets: Callable[[str], str]) -> AsyncIterator[Running]:
-    running, cls = Running(plugin, hide_secrets), plugin.cls
+async def started(plugin: Plugin, client: Client, embedder: Embedder) -> AsyncIterator[Running]:
+    running, cls = Running(plugin, client.gateway.role_models.redactor.error), plugin.cls
+    tools = Tools(f"permem-{uuid.uuid4().hex}", client, embedder, plugin.argument)
     parameters = inspect.signature(cls).parameters.values()
     wants_tools = any(
         p.name == "tools" or (p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD) for p in parameters
     )
-    is_async = any(inspect.iscoroutinefunction(getattr(cls, name, None)) for name in ("write", "decide", "decide_all"))
+    is_async = any(
+        inspect.iscoroutinefunction(getattr(cls, name, None)) for name in ("write", "decide", "decide_all", "keeps")
+    )
     try:
-        running.instance = await running.run(cls, *[tools] * wants_tools, on_loop=is_async)
+        running.instance = await running.run(partial(cls, tools) if wants_tools else cls, on_loop=is_async)
         yield running
     finally:
         try:
@@ -179,6 +173,13 @@ async def started(plugin: Plugin, tools: Tools, hide_secrets: Callable[[str], st
                 await running.call("close")
         finally:
             running.stop()
+
+
+def verdicts_from(name: str, given: Any, count: int, each: str) -> list[bool]:
+    whole = isinstance(given, list | tuple | np.ndarray) and len(given) == count
+    if not whole or not all(isinstance(verdict, bool | np.bool_) for verdict in given):
+        raise CallFailed("plugin_error", f"{name} must return True or False for each {each}.")
+    return [bool(verdict) for verdict in given]
 
 
 def _drained(function: Callable[..., Any], *arguments: Any) -> Any:

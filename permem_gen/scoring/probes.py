@@ -8,7 +8,7 @@ from permem_gen.benchmark.schema import Fact
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.forms import Text
 from permem_gen.scoring.harness import Trace
-from permem_gen.scoring.lives import Life
+from permem_gen.scoring.lives import Lifetime
 from permem_gen.scoring.results import Cell, Probe
 
 
@@ -20,7 +20,7 @@ class _Grade(BaseModel):
     verdict: StrictBool
 
 
-def questions_by_session(lives: list[Life]) -> dict[int, list[str]]:
+def questions_by_session(lives: list[Lifetime]) -> dict[int, list[str]]:
     """Each fact is probed once, in the last session that needs it."""
     questions = defaultdict(list)
     for life in askable(lives):
@@ -28,7 +28,7 @@ def questions_by_session(lives: list[Life]) -> dict[int, list[str]]:
     return questions
 
 
-async def probe(lives: list[Life], cell: Cell, trace: Trace, client: Client) -> list[Probe]:
+async def probe(lives: list[Lifetime], cell: Cell, trace: Trace, client: Client) -> list[Probe]:
     asked = askable(lives)
     found = [trace.found[life.checks[-1], life.fact.probing_question] for life in asked]
 
@@ -42,7 +42,7 @@ async def probe(lives: list[Life], cell: Cell, trace: Trace, client: Client) -> 
     return await together(one(index) for index in range(len(asked)))
 
 
-def askable(lives: list[Life]) -> list[Life]:
+def askable(lives: list[Lifetime]) -> list[Lifetime]:
     return [life for life in lives if life.fact.probing_question and life.fact.answer]
 
 

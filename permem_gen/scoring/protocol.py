@@ -1,9 +1,12 @@
-"""What a gate or a memory system is given. docs/plugins.md says what it must do."""
+"""What a gate, a memory system, an eviction policy or a judge must do, and what it is given.
+
+A class needs only the methods, plain or async: it inherits nothing. docs/plugins.md lists what else it may declare.
+"""
 
 import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Awaitable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from permem_gen.benchmark.schema import Turn, User
 from permem_gen.core.embeddings import Embedder
@@ -42,33 +45,74 @@ class Entry(NamedTuple):
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class HeldEntry:
+    """An entry, as an eviction policy sees it."""
+
+    id: Hashable
+    text: str
+    tokens: int
+    order: int
+    """Lower is older. Updating an entry, or adding it again, does not make it younger."""
+    chat: Chat = field(compare=False, repr=False)
+    """The session that gave it this text."""
+
+
+@runtime_checkable
+class Gate(Protocol):
+    def decide(self, chat: Chat) -> bool | Awaitable[bool]:
+        """Whether to store this session. It is called for each, in order."""
+
+
+@runtime_checkable
+class HindsightGate(Protocol):
+    def decide_all(self, chats: list[Chat]) -> list[bool] | Awaitable[list[bool]]:
+        """Whether to store each session, having seen them all."""
+
+
+@runtime_checkable
+class MemorySystem(Protocol):
+    def write(self, chat: Chat) -> object:
+        """Take in a session that the gate has stored."""
+
+    def entries(self) -> Iterable[tuple[str, str]] | Awaitable[Iterable[tuple[str, str]]]:
+        """All `(id, text)` pairs, oldest first. An updated entry keeps its id."""
+
+    def delete(self, ids: list[str]) -> object:
+        """Remove what the budget has no room for."""
+
+
+@runtime_checkable
+class Eviction(Protocol):
+    def order(self, held: list[HeldEntry]) -> list[HeldEntry] | Awaitable[list[HeldEntry]]:
+        """The entries, first to go first."""
+
+
+@runtime_checkable
+class Judge(Protocol):
+    def keeps(self, fact: str, entries: Sequence[str]) -> list[bool] | Awaitable[list[bool]]:
+        """Whether each entry, on its own, keeps the fact."""
+
+
+@dataclass(frozen=True)
 class Tools:
     """Handed to a constructor that takes an argument. Each user, gate and budget gets a new instance."""
 
-    def __init__(self, namespace: str, client: Client, embedder: Embedder, argument: str) -> None:
-        self.namespace = namespace
-        """A name never used before, for a system that keeps its entries elsewhere."""
-        self._client, self._embedder, self._argument = client, embedder, argument
-
-    async def ask(self, prompt: str) -> str:
-        """The reply of the job's gate or memory model: journalled, retried, and counted in the cost."""
-        return await self._client.send([{"role": "user", "content": prompt}], str.strip)
-
-    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
-        return self._embedder(texts)
-
-
-class Inside(NamedTuple):
-    """The parts of `Tools` that only built-in gates and systems use."""
-
+    namespace: str
+    """A name never used before, for a system that keeps its entries elsewhere."""
     client: Client
+    """The job's model for this role. `ask` is the simple way to use it."""
     embedder: Embedder
     argument: str
     """What follows the colon in `name:argument`."""
 
+    async def ask(self, prompt: str) -> str:
+        """The model's reply to a prompt: journalled, retried, and counted in the cost."""
+        return await self.client.send([{"role": "user", "content": prompt}], str.strip)
 
-def inside(tools: Tools) -> Inside:
-    return Inside(tools._client, tools._embedder, tools._argument)
+    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """A unit vector for each text."""
+        return self.embedder(texts)
 
 
 def chats_of(user: User) -> list[Chat]:

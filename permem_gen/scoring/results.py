@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from permem_gen.benchmark.schema import FactType
 from permem_gen.core.errors import InputError
-from permem_gen.core.files import read_record, stream_records
+from permem_gen.core.files import count_records, read_record, stream_records
 from permem_gen.core.records import Record
 from permem_gen.core.statistics import Estimate
 from permem_gen.llm.usage import Usage
@@ -134,6 +134,8 @@ class UserFailure(Record):
 
 
 class Results(Record):
+    FORMAT = 2
+
     permem_gen_version: str
     benchmark: str
     settings: dict[str, Any]
@@ -146,6 +148,8 @@ class Results(Record):
     anomalies: dict[str, int]
     notes: list[str]
     usage: list[Usage]
+    rows: dict[str, int] = {}
+    """By file, how many were written. Format 1 does not say."""
 
 
 ROW_FILES: dict[type[Record], str] = {
@@ -160,6 +164,13 @@ def read_results(folder: Path) -> Results:
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} has no {SUMMARY}. Give the --out of `permem-gen gate` or `permem-gen evaluate`.")
     return read_record(folder / SUMMARY, Results)
+
+
+def require_whole(results: Results, folder: Path) -> None:
+    gates = [score for score in results.gates if score.part == "all" and score.gate in results.settings["gate"]]
+    for name, rows in ({ROW_FILES[Decision]: sum(score.sessions for score in gates)} | results.rows).items():
+        if count_records(folder / name) < rows:
+            raise InputError(f"{folder / name} is missing or cut short. Run the command that wrote it again.")
 
 
 def read_result_rows(folder: Path, kind: type[R]) -> Iterator[R]:

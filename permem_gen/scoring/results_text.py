@@ -84,7 +84,7 @@ def _gates(results: Results) -> Table:
                 row.append(published[score.gate][columns[score.part]] if known else "-")
             rows.append(row)
     header = ["Sessions", "Gate", "Decides", "Users", "Stores", "F1 [95%]", "FNR", "FPR"]
-    return Table("Gates", header + ["Published F1 / FNR / FPR"] * bool(published), rows, 3)
+    return Table("Gates", [*header, "Published F1 / FNR / FPR"] if published else header, rows, 3)
 
 
 def _retention(results: Results) -> Table:

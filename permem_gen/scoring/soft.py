@@ -9,7 +9,7 @@ from permem_gen.core.embeddings import Embedder
 from permem_gen.core.seeds import dice
 from permem_gen.core.words import words
 from permem_gen.scoring.harness import Harness
-from permem_gen.scoring.lives import Life
+from permem_gen.scoring.lives import Lifetime
 from permem_gen.scoring.plugins import Plugin
 from permem_gen.scoring.probes import askable
 from permem_gen.scoring.protocol import chats_of
@@ -28,7 +28,7 @@ async def stranger_vectors(harness: Harness, memory: Plugin, stranger: User) -> 
 
 
 async def probe_soft(
-    harness: Harness, memory: Plugin, cell: Cell, stored: list[bool], lives: list[Life], shuffled: Any
+    harness: Harness, memory: Plugin, cell: Cell, stored: list[bool], lives: list[Lifetime], shuffled: Any
 ) -> list[Probe]:
     """Each fact is probed once, in the last session that needs it. Too few different answers give no probes."""
     asked, rows = askable(lives), []

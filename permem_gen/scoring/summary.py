@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from permem_gen.benchmark.schema import Session, Shift
-from permem_gen.core.statistics import Figures, bootstrap, mean_of
+from permem_gen.core.statistics import DIFFERENCE, Figures, estimate, mean_of
 from permem_gen.scoring.results import (
     Cell,
     Difference,
@@ -67,9 +67,9 @@ class Summary:
                     figures: dict[str, Any] = {
                         "sessions": total.sum(),
                         "stored": total[[0, 1, 4]].sum() / total.sum(),
-                        "f1": bootstrap(counts, _f1),
-                        "fnr": bootstrap(counts, lambda n: n[2] / (n[0] + n[2])),
-                        "fpr": bootstrap(counts, lambda n: n[1] / (n[1] + n[3])),
+                        "f1": estimate(counts, _f1),
+                        "fnr": estimate(counts, lambda n: n[2] / (n[0] + n[2])),
+                        "fpr": estimate(counts, lambda n: n[1] / (n[1] + n[3])),
                     }
                     scores.append(GateScore(gate=gate, hindsight=hindsight, part=part, users=len(counts), **figures))
         return scores
@@ -94,13 +94,13 @@ class Summary:
         for second, first in combinations(self._hindsight, 2):
             ours, theirs = self._counts.get((first, "all"), {}), self._counts.get((second, "all"), {})
             paired = [ours[user] + theirs[user] for user in ours if user in theirs]
-            if gap := bootstrap(paired, lambda n: _f1(n) - _f1(n[len(_OUTCOMES) :])):
+            if gap := estimate(paired, lambda n: _f1(n) - _f1(n[len(_OUTCOMES) :]), DIFFERENCE):
                 yield Difference(measure="f1", first=first, second=second, users=len(paired), difference=gap)
         for base, cell in combinations(self._retention, 2):
             if (cell.budget, cell.token_budget) == (base.budget, base.token_budget):
                 rates, base_rates = self._rates(cell), self._rates(base)
                 gaps = [rates[user] - base_rates[user] for user in rates if user in base_rates]
-                if gap := mean_of(gaps):
+                if gap := mean_of(gaps, DIFFERENCE):
                     yield Difference(
                         measure="retention",
                         first=f"{cell.memory} + {cell.gate}",
@@ -118,7 +118,9 @@ class Summary:
 def _parts(session: Session, shift: Shift | None) -> tuple[str, ...]:
     if shift is None or session.session_id < shift.first_session:
         return "all", "before_shift"
-    return "all", "after_shift", *["demoted_domain"] * (session.domain == shift.demoted_domain)
+    return (
+        ("all", "after_shift", "demoted_domain") if session.domain == shift.demoted_domain else ("all", "after_shift")
+    )
 
 
 def _f1(counts: Figures) -> Figures:

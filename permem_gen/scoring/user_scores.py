@@ -12,17 +12,18 @@ from permem_gen.core.embeddings import embedder
 from permem_gen.core.errors import CallFailed
 from permem_gen.core.records import Record
 from permem_gen.llm.client import Client, together
-from permem_gen.scoring.budget import Warden
+from permem_gen.scoring.budget import BudgetEnforcer
 from permem_gen.scoring.harness import Harness, Trace
-from permem_gen.scoring.lineup import Lineup
-from permem_gen.scoring.lives import Life, lives
+from permem_gen.scoring.judges.running import judging
+from permem_gen.scoring.lives import Lifetime, lives
 from permem_gen.scoring.memories.snapshots import first_appearances
 from permem_gen.scoring.plugins import Plugin
 from permem_gen.scoring.probes import probe, questions_by_session
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.scoring.results import Cell, Decision, FactHistory, Loss, Span, UserFailure, UserRetention
-from permem_gen.scoring.retention import Outcome, judge_lives
+from permem_gen.scoring.retention import FactOutcome, judge_lives
 from permem_gen.scoring.soft import probe_soft, stranger_vectors
+from permem_gen.scoring.systems import ScoredSystems
 
 T = TypeVar("T")
 
@@ -36,30 +37,29 @@ class Scored:
     failures: list[UserFailure] = field(default_factory=list)
 
 
-async def score_user(whole: User, stranger: User | None, lineup: Lineup, client: Client) -> Scored:
+async def score_user(whole: User, stranger: User | None, systems: ScoredSystems, client: Client) -> Scored:
     """`stranger` is needed only for a soft memory's control."""
-    settings, lineup = lineup.settings, lineup.for_user(whole)
+    settings, systems = systems.settings, systems.for_user(whole)
     stranger = stranger and scored_part(stranger, settings.variant, settings.sessions)
     user = scored_part(whole, settings.variant, settings.sessions)
-    scorer = _Scorer(user, lives(whole, len(user.sessions), settings.protocol), lineup, client)
+    scorer = _Scorer(user, lives(whole, len(user.sessions), settings.protocol), systems, client)
     await scorer.gates()
-    for rows in await together(scorer.memory(memory, stranger) for memory in lineup.memories_for(user.id)):
+    for rows in await together(scorer.memory(memory, stranger) for memory in systems.memories_for(user.id)):
         scorer.scored.rows += rows
     scorer.scored.failures.sort(key=lambda gap: gap.what)
     return scorer.scored
 
 
 class _Scorer:
-    def __init__(self, user: User, lives: list[Life], lineup: Lineup, client: Client) -> None:
+    def __init__(self, user: User, lives: list[Lifetime], systems: ScoredSystems, client: Client) -> None:
         self.scored = Scored(user)
-        self._user, self._lives, self._lineup, self._client = user, lives, lineup, client
-        self._settings = settings = lineup.settings
+        self._user, self._lives, self._systems, self._client = user, lives, systems, client
+        self._settings = settings = systems.settings
         by_turn = settings.granularity == "turn"
-        self._harness = Harness(chats_of(user), client, embedder(settings.embedder), lineup.eviction, by_turn)
-        self._judge = lineup.judge(client.playing("judge").in_stage("judge"), self._harness.embedder)
+        self._harness = Harness(chats_of(user), client, embedder(settings.embedder), systems.eviction, by_turn)
 
     async def gates(self) -> None:
-        user, gates = self._user, self._lineup.gates
+        user, gates = self._user, self._systems.gates
         labels = [session.memory_required for session in user.sessions]
         results = await together(self._attempt(f"gate {g.name}", self._harness.decide(g, labels)) for g in gates)
         for gate, decisions in zip(gates, results, strict=True):
@@ -81,7 +81,7 @@ class _Scorer:
         rows: list[Record] = []
         for gate, stored in self.scored.decisions.items():
             cell = Cell(memory=memory.name, gate=gate, budget=memory.declares("soft_vectors"), token_budget=None)
-            rows.append(self._retention(cell, Trace(stored, Warden(cell.budget, None, strict=True)), []))
+            rows.append(self._retention(cell, Trace(stored, BudgetEnforcer(cell.budget, None, strict=True)), []))
             rows += await probe_soft(self._harness, memory, cell, stored, self._lives, shuffled)
         return rows
 
@@ -94,7 +94,8 @@ class _Scorer:
         traces = {cell: trace for cell, trace in zip(cells, runs, strict=True) if trace}
         if not traces:
             return []
-        outcomes = await judge_lives(self._lives, list(traces.values()), self._judge, settings.protocol)
+        async with judging(self._systems.judge, self._client, self._harness.embedder) as judge:
+            outcomes = await judge_lives(self._lives, list(traces.values()), judge, settings.protocol)
         rows: list[Record] = []
         for column, (cell, trace) in enumerate(traces.items()):
             own = [(life, by_trace[column]) for life, by_trace in zip(self._lives, outcomes, strict=True)]
@@ -107,15 +108,15 @@ class _Scorer:
 
     async def _recording(self, memory: Plugin) -> list[list[str]] | None:
         """What to replay. None if the system must run live: its writes, or its search, depend on what it holds."""
-        if files := self._lineup.snapshots.get(memory.name):
+        if files := self._systems.snapshots.get(memory.name):
             return first_appearances(files, self._user)
         if memory.declares("append_only") and not (self._settings.probe and memory.declares("search")):
             return await self._harness.record(memory)
         return None
 
     async def _trace(self, memory: Plugin, recording: list[list[str]] | None, cell: Cell) -> Trace:
-        warden = Warden(cell.budget, cell.token_budget, strict=self._settings.protocol == "exact")
-        trace = Trace(self.scored.decisions[cell.gate], warden)
+        enforcer = BudgetEnforcer(cell.budget, cell.token_budget, strict=self._settings.protocol == "exact")
+        trace = Trace(self.scored.decisions[cell.gate], enforcer)
         await self._harness.run(
             memory, recording, trace, questions_by_session(self._lives if self._settings.probe else [])
         )
@@ -128,7 +129,7 @@ class _Scorer:
             self.scored.failures.append(UserFailure(user=self._user.id, what=what, kind=error.kind, message=str(error)))
             return None
 
-    def _retention(self, cell: Cell, trace: Trace, outcomes: list[tuple[Life, Outcome]]) -> UserRetention:
+    def _retention(self, cell: Cell, trace: Trace, outcomes: list[tuple[Lifetime, FactOutcome]]) -> UserRetention:
         required: Counter[FactType] = Counter()
         lost: dict[FactType, Counter[Loss]] = defaultdict(Counter)
         for life, outcome in outcomes:
@@ -139,7 +140,7 @@ class _Scorer:
             **dict(cell),
             user=self._user.id,
             protocol=self._settings.protocol,
-            judge=self._settings.judge,
+            judge=self._systems.judge.name,
             retention=kept / required.total() if required else None,
             required=required.total(),
             kept=kept,
@@ -147,11 +148,11 @@ class _Scorer:
             lost=dict(lost),
             superseded=sum(len(life.superseded) for life, _ in outcomes),
             superseded_held=sum(outcome.superseded_held for _, outcome in outcomes),
-            readded_entries=trace.warden.readded,
-            ignored_deletes=len(trace.warden.ignored_deletes),
+            readded_entries=trace.enforcer.readded,
+            ignored_deletes=len(trace.enforcer.ignored_deletes),
         )
 
-    def _history(self, cell: Cell, life: Life, outcome: Outcome) -> FactHistory:
+    def _history(self, cell: Cell, life: Lifetime, outcome: FactOutcome) -> FactHistory:
         spans, at = [], life.checks[0]
         for state, run in groupby(outcome.states):
             first, at = at, at + len(list(run))

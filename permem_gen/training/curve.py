@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Protocol
 
 from permem_gen.core.errors import PermemError
 from permem_gen.core.files import stream_records, write_records
-from permem_gen.training.folder import Figures, Point
+from permem_gen.jobs.progress import Outlook, Progress
+from permem_gen.training.folder import CurvePoint, Figures
 
 
 class Curve:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.points = {(point.model, point.stage, point.step): point for point in stream_records(path, Point)}
+        self.points = {(point.model, point.stage, point.step): point for point in stream_records(path, CurvePoint)}
 
-    def add(self, point: Point) -> None:
+    def add(self, point: CurvePoint) -> None:
         self.points[point.model, point.stage, point.step] = point
 
     def save(self) -> None:
@@ -44,14 +44,6 @@ class Curve:
         return {moment: {name: fmean(each) for name, each in figures.items()} for moment, figures in values.items()}
 
 
-class Progress(Protocol):
-    def doing(self, what: str) -> None: ...
-
-    def step(self, stage: str, step: int, steps: int, figures: Figures) -> None: ...
-
-    def note(self, text: str) -> None: ...
-
-
 @dataclass(frozen=True)
 class Log:
     """One model's part of the curve."""
@@ -60,29 +52,37 @@ class Log:
     model: str
     leaves_users_out: bool
     progress: Progress
+    heading: str
+    notes: list[str]
 
     def step(self, stage: str, step: int, steps: int, figures: Figures) -> None:
         if not all(map(math.isfinite, figures.values())):
             raise PermemError(f"Training diverged at step {step} of {stage}. Lower its rate, and use a new --out.")
-        self.curve.add(Point(model=self.model, stage=stage, step=step, figures=figures))
-        self.progress.step(stage, step, steps, figures)
+        self.curve.add(CurvePoint(model=self.model, stage=stage, step=step, figures=figures))
+        parts = [self.heading, f"{stage} {step}/{steps}", *(f"{name} {value:.3f}" for name, value in figures.items())]
+        self.progress.outlook = lambda: Outlook(" | ".join(parts), lambda: steps - step, step)
 
     def has_rewards(self, stage: str) -> bool:
         own = (point for point in self.curve.points.values() if (point.model, point.stage) == (self.model, stage))
         return any(name.endswith("reward") for point in own for name in point.figures)
 
     def doing(self, what: str) -> None:
-        self.progress.doing(what)
+        self.progress.outlook = lambda: Outlook(f"{self.heading} | {what}", done=0)
 
     def note(self, text: str) -> None:
-        self.progress.note(text)
+        if text not in self.notes:
+            self.notes.append(text)
+            self.progress.say(text)
 
     def measure(self, moment: str, figures: Callable[[], Figures]) -> None:
         """On the users left out, unless an earlier attempt has."""
         if self.leaves_users_out and (self.model, moment, None) not in self.curve.points:
             self.doing(f"measuring the {moment} model")
-            self.curve.add(Point(model=self.model, stage=moment, step=None, figures=figures()))
-            self.curve.save()
+            self.record(moment, figures())
+
+    def record(self, moment: str, figures: Figures) -> None:
+        self.curve.add(CurvePoint(model=self.model, stage=moment, step=None, figures=figures))
+        self.curve.save()
 
 
 def _ends(series: Iterable[float]) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from permem_gen.benchmark.splits import Split
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import read_record
 from permem_gen.core.records import Record
@@ -13,10 +12,13 @@ from permem_gen.scoring.results import UserFailure
 MANIFEST = "training.json"
 CURVE = "curve.jsonl"
 
+GATE = "gate"
+"""A gate is one model, which holds its own folds, and lies at the top of the folder."""
+
 Figures = dict[str, float]
 
 
-class Point(Record):
+class CurvePoint(Record):
     model: str
     stage: str
     step: int | None
@@ -24,7 +26,14 @@ class Point(Record):
     figures: Figures
 
 
+class Fold(Record):
+    model: str
+    left_out: list[str]
+
+
 class Training(Record):
+    FORMAT = 2
+
     permem_gen_version: str
     method: str
     benchmark: str
@@ -36,8 +45,10 @@ class Training(Record):
     prompts: dict[str, str]
     users: dict[str, str]
     """Each one's fingerprints, by which they are known again in any copy of the benchmark."""
-    splits: list[Split]
+    splits: list[Fold]
     saved: list[str] = []
+    checksums: dict[str, str] = {}
+    """Of each saved model. Format 1 has only `weights`."""
     finished: bool = False
     weights: str = ""
     """A digest of every model's files."""
@@ -50,7 +61,7 @@ class Training(Record):
 
 
 def model_folder(folder: Path, model: str) -> Path:
-    return folder / "models" / model
+    return folder if model == GATE else folder / "models" / model
 
 
 def read_training(folder: Path) -> Training:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.errors import InputError
 from permem_gen.scoring import plugins
-from permem_gen.scoring.plugins import Kind, Plugin
+from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.registry import Kind
 from permem_gen.scoring.settings import ScoreSettings
 from permem_gen.training.folder import Training, read_training
 from permem_gen.training.methods import METHODS, imported, require_extra
@@ -15,47 +15,23 @@ from permem_gen.training.models import digest_of, unseen_by
 from permem_gen.training.settings import TrainSettings
 
 
-class _Learned(NamedTuple):
-    method: str
-    cls: str
-    with_model: str = ""
-    """The class that takes its place where a model is named."""
-    needs_folder: bool = False
-    """Its untrained form is the prompted system of the same name."""
-
-
-_LEARNED: dict[Kind, dict[str, _Learned]] = {
-    "gates": {},
-    "memories": {
-        "amac": _Learned("amac", "amac.memory:Amac", "amac.memory:AmacWithModel"),
-        "icml": _Learned("icml", "icml.memory:Icml"),
-        "icml-online": _Learned("icml", "icml.memory:OnlineIcml", "icml.memory:OnlineIcmlWithJudge"),
-        "memfold": _Learned("memfold", "memfold.memory:MemFold"),
-        "membuilder": _Learned("membuilder", "policy.memories:TrainedMemBuilder", needs_folder=True),
-        "memory-r1": _Learned("memory-r1", "policy.memories:TrainedMemoryR1", needs_folder=True),
-        "rmm": _Learned("rmm", "reranker.model:RerankedRmm", needs_folder=True),
-    },
-    "evictions": {
-        "amac": _Learned("amac", "amac.memory:LowestScoreFirst", "amac.memory:LowestScoreFirstWithModel"),
-    },
-}
-
-
 def find(settings: ScoreSettings, kind: Kind, wanted: str | type) -> Plugin:
     head, colon, folder = wanted.partition(":") if isinstance(wanted, str) else ("", "", "")
-    learned = _LEARNED[kind].get(head)
+    owners = {name: method for method, entry in METHODS.items() for name in getattr(entry, kind, {})}
+    method = owners.get(head, "")
+    learned = getattr(METHODS[method], kind)[head] if method else None
     if not learned or (learned.needs_folder and not colon):
-        return plugins.find(kind, wanted, also=_LEARNED[kind])
-    require_extra(learned.method)
-    training = _finished(learned.method, folder, settings) if colon else None
-    if learned.method == "amac":
+        return plugins.find(kind, wanted, also=owners)
+    require_extra(method)
+    training = _finished(method, folder, settings) if colon else None
+    if method == "amac":
         with_model = _amac_asks_a_model(training, settings)
     else:
         with_model = bool(learned.with_model) and settings.names_a_model("answerer", "judge")
-    declared: dict[str, object] = {"runs_own_model": METHODS[learned.method].trains_a_language_model}
-    if declared["runs_own_model"] and settings.in_waves:
+    declared: dict[str, object] = {"runs_own_model": METHODS[method].trains_a_language_model}
+    if declared["runs_own_model"] and (settings.batch or settings.batch_files):
         raise InputError(f"{wanted} runs its model on this machine, so leave out --batch and --batch-files.")
-    if learned.method == "memfold":
+    if method == "memfold":
         declared["soft_vectors"] = TrainSettings.model_validate(training.settings if training else {}).memfold.vectors
     declared["version"] = f"trained on {training.benchmark}, weights {training.weights}" if training else "untrained"
     if training:
@@ -74,7 +50,8 @@ def _finished(method: str, typed: str, settings: ScoreSettings) -> Training:
         raise InputError(f"The training in {folder} is not finished. Run its `permem-gen train` command again.")
     if digest_of(folder, training.saved) != training.weights:
         raise InputError(
-            f"The weights or prompts in {folder} are missing or changed. Copy the whole folder again, or train anew."
+            f"The weights or prompts in {folder} are missing or changed. Copy the whole folder again, "
+            "or run the same `permem-gen train` command, which trains them again."
         )
     if (fitted_with := training.settings["embedder"]) != settings.embedder:
         raise InputError(f"{folder} was trained with the embedder {fitted_with}. Give the same --embedder here.")

@@ -1,77 +1,109 @@
-"""What a training job is, and whether a folder holds the same one."""
+"""What a training job is, and how much of it a folder already holds."""
 
-import hashlib
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from permem_gen.benchmark.dataset import Benchmark
-from permem_gen.benchmark.fingerprint import fingerprint
+from permem_gen.benchmark.fingerprint import fingerprint, is_fingerprint_of, user_fingerprints
 from permem_gen.benchmark.schema import User
-from permem_gen.benchmark.splits import Marks, kin, splits_of
+from permem_gen.benchmark.selection import Selection
+from permem_gen.benchmark.splits import folds_of, groups_of
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import JOURNAL, write_record
-from permem_gen.jobs.engine import Setup
+from permem_gen.jobs.job import Job
+from permem_gen.jobs.sameness import Identity, changes, recorded
 from permem_gen.scoring.results import UserFailure
 from permem_gen.training.curve import Curve
-from permem_gen.training.folder import CURVE, MANIFEST, Training, read_training
-from permem_gen.training.methods import METHODS
-from permem_gen.training.progress import TrainingProgress
+from permem_gen.training.folder import CURVE, GATE, MANIFEST, Fold, Training, read_training
+from permem_gen.training.methods import METHODS, Method
+from permem_gen.training.models import digest_of
 from permem_gen.training.settings import TrainSettings
 
-_SHARED_SETTINGS = ("budget", "steps", "seed", "embedder")
+# The first changes no weight. The others show in the data's fingerprint, the models' names or the prompts' hashes.
+_RECORDED_ELSEWHERE = ("checkpoint_seconds", *Selection.model_fields, "folds", "cross_fit", "prompts")
 
 
 @dataclass
 class Manifest:
     folder: Path
     training: Training
-    watcher: TrainingProgress
 
     def update(self, **changes: Any) -> Training:
-        self.training = self.training.model_copy(update=changes | {"notes": self.watcher.notes})
+        self.training = self.training.model_copy(update=changes)
         write_record(self.folder / MANIFEST, self.training)
         return self.training
 
     def record(self, failures: list[UserFailure]) -> None:
-        known = {(gap.user, gap.what): gap for gap in [*self.training.failures, *failures]}
-        self.update(failures=[gap for _, gap in sorted(known.items())])
+        known = {(failure.user, failure.what): failure for failure in [*self.training.failures, *failures]}
+        self.update(failures=[failure for _, failure in sorted(known.items())])
 
 
-def described(method: str, benchmark: Benchmark, users: list[User], setup: Setup, settings: TrainSettings) -> Training:
-    digest = hashlib.sha256(b"".join(hashlib.sha256(fingerprint(user)).digest() for user in users))
-    cross_fit = not METHODS[method].trains_a_language_model if settings.cross_fit is None else settings.cross_fit
+def described(name: str, benchmark: Benchmark, users: list[User], job: Job, settings: TrainSettings) -> Training:
+    method = METHODS[name]
+    others = {table for other in METHODS.values() for table in other.tables} - set(method.tables)
     return Training(
         permem_gen_version=version("permem-gen"),
-        method=method,
+        method=name,
         benchmark=benchmark.name,
-        data=digest.hexdigest()[:16],
-        settings=settings.model_dump(mode="json", include={*_SHARED_SETTINGS, *METHODS[method].tables}),
-        models={role: {"model": m[0].name, **m[0].settings.sampling} for role, m in setup.role_models.opened.items()},
-        prompts=setup.prompts.hashes if setup.role_models.opened or METHODS[method].trains_a_language_model else {},
-        users={user.id: " ".join(sorted(Marks(user).all)) for user in users},
-        splits=splits_of(kin(users), settings.folds, cross_fit=cross_fit),
+        data=fingerprint(users),
+        settings=recorded(settings, leave_out=[*_RECORDED_ELSEWHERE, *others]),
+        models=job.models(),
+        prompts=job.prompts.hashes if job.models() or method.trains_a_language_model else {},
+        users={user.id: " ".join(sorted(set().union(*user_fingerprints(user)))) for user in users},
+        splits=_folds(method, benchmark, users, settings),
     )
 
 
-def continued(wanted: Training, folder: Path) -> Training:
+def _folds(method: Method, benchmark: Benchmark, users: list[User], settings: TrainSettings) -> list[Fold]:
+    """The benchmark's test users come first, so that a lone model has never learned from them."""
+    if method.is_gate:
+        return [Fold(model=GATE, left_out=[])]
+    groups = sorted(groups_of(users), key=lambda group: benchmark.splits[group[0]] != "test")
+    parts = folds_of(groups, settings.folds)
+    if not method.trains_a_language_model if settings.cross_fit is None else settings.cross_fit:
+        folds = [Fold(model=f"fold-{number}", left_out=part) for number, part in enumerate(parts, 1)]
+        return [*folds, Fold(model="whole", left_out=[])]
+    tested = [user for group in groups[:-1] for user in group if benchmark.splits[user] == "test"]
+    return [Fold(model="fold-1", left_out=max(parts[0], tested, key=len))]
+
+
+def continued(wanted: Training, users: list[User], folder: Path) -> Training:
     """What the folder has of this same job. Another job's may be replaced only if it has learned nothing yet."""
     if not (folder / MANIFEST).exists():
         if any(not path.name.startswith((".", JOURNAL)) for path in folder.iterdir()):
             raise InputError(f"{folder} has other files in it, and nothing is overwritten. Choose another --out.")
         return wanted
     old = read_training(folder)
-    fields = ("method", "data", "splits", "models", "prompts")
-    changed = [name for name in fields if getattr(old, name) != getattr(wanted, name)]
-    changed += [name for name, value in wanted.settings.items() if old.settings.get(name, value) != value]
+    changed = list(changes(_identity(old), _identity(wanted), recorded(TrainSettings())))
+    if not is_fingerprint_of(old.data, users):
+        changed.append("data")
     if not changed:
-        return old
+        return _without_damaged_models(old, folder)
     if old.saved or Curve(folder / CURVE).stages():
-        paid = f" Copy {JOURNAL} into it first, to keep the replies paid for." * (folder / JOURNAL).exists()
+        paid = f" Copy {JOURNAL} into it first, to keep the replies paid for." if (folder / JOURNAL).exists() else ""
         raise InputError(
-            f"{folder} holds {old.method} trained on {old.benchmark}, and this job differs in: {', '.join(changed)}. "
-            f"Choose another --out.{paid}"
+            f"{folder} holds {old.method} trained on {old.benchmark}, and this job differs in: "
+            f"{', '.join(changed[:5])}. Choose another --out.{paid}"
         )
     (folder / CURVE).unlink(missing_ok=True)
     return wanted
+
+
+def _identity(training: Training) -> Identity:
+    """A folder keeps the folds that it began with, so only their number is compared."""
+    own = {"method": training.method, "folds": len(training.splits), **training.settings}
+    return Identity(own, training.models, training.prompts)
+
+
+def _without_damaged_models(training: Training, folder: Path) -> Training:
+    if training.finished and digest_of(folder, training.saved) == training.weights:
+        return training
+    unrecorded_is_whole = not training.finished
+    whole = [
+        model
+        for model in training.saved
+        if (digest_of(folder, [model]) == known if (known := training.checksums.get(model)) else unrecorded_is_whole)
+    ]
+    return training.model_copy(update={"saved": whole, "finished": False})

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from permem_gen.benchmark.fingerprint import are_related, user_fingerprints
 from permem_gen.benchmark.schema import User
-from permem_gen.benchmark.splits import Marks
 from permem_gen.core.decoding import read_text
 from permem_gen.llm.prompts import Prompts
 from permem_gen.training.folder import Training, model_folder, training_of
@@ -17,7 +17,7 @@ POLICY_PROMPTS = ("memory", "reader")
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     folder: Path
     name: str
     """What journals call it. It changes with the weights, and holds no path."""
@@ -27,10 +27,10 @@ class Trained:
         return Prompts(POLICY_PROMPTS, str(self.folder / PROMPTS), {})
 
 
-def trained(folder: Path) -> Trained:
+def trained(folder: Path) -> TrainedModel:
     training = training_of(folder)
     name = f"trained/{training.method}-{training.weights}-{folder.name}"
-    return Trained(folder, name, TrainSettings.model_validate(training.settings))
+    return TrainedModel(folder, name, TrainSettings.model_validate(training.settings))
 
 
 def digest_of(folder: Path, models: Iterable[str]) -> str:
@@ -46,7 +46,7 @@ def digest_of(folder: Path, models: Iterable[str]) -> str:
 
 def unseen_by(training: Training, folder: Path, user: User) -> str | None:
     """The folder of the model that learned from the most users but not from this one, if there is one."""
-    marks = Marks(user)
-    known_as = {name for name, theirs in training.users.items() if marks.match(set(theirs.split()))}
+    marks = user_fingerprints(user)
+    known_as = {name for name, theirs in training.users.items() if are_related(marks, set(theirs.split()))}
     splits = [split for split in training.splits if known_as <= set(split.left_out)]
     return str(model_folder(folder, min(splits, key=lambda split: len(split.left_out)).model)) if splits else None

@@ -6,8 +6,8 @@ from statistics import fmean, stdev
 
 from pydantic import ValidationError
 
-from permem_gen.core.english import FUNCTION_WORDS
 from permem_gen.core.errors import InputError, suggestion
+from permem_gen.core.language import FUNCTION_WORDS
 from permem_gen.core.words import words
 from permem_gen.scoring.memories import membuilder, memory_r1
 

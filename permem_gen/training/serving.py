@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -19,6 +18,7 @@ from permem_gen.llm.client import Client
 from permem_gen.llm.model import Model
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import ModelSettings, Price
+from permem_gen.llm.waiting import CountedThreads
 from permem_gen.training.language import LanguageModel, Messages
 
 T = TypeVar("T")
@@ -26,14 +26,14 @@ T = TypeVar("T")
 _MOST_TOKENS = 4096
 
 # One call at a time, so that a reply never depends on what else was in its batch.
-_THREAD = ThreadPoolExecutor(1)
+_THREAD = CountedThreads(1)
 
 
 async def in_turn(work: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
 
 
-class Served:
+class ServedPolicy:
     """Decodes greedily, within the request's schema, as a provider does for the prompted systems."""
 
     def __init__(self, name: str, language: LanguageModel, prompts: Prompts, most_chars: int) -> None:

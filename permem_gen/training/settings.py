@@ -1,12 +1,13 @@
 """The settings of `train`. The defaults suit a 135M model on a CPU."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from permem_gen.benchmark.selection import Selection
 from permem_gen.core.config import read_config, resolve_settings
+from permem_gen.core.decoding import PathLike
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER
 from permem_gen.core.settings import Count, Name, Settings
 from permem_gen.llm.settings import CallSettings
@@ -19,7 +20,7 @@ Weight = Annotated[float, Field(ge=0, le=1000)]
 Temperature = Annotated[float, Field(gt=0, le=2)]
 
 
-class Icml(Settings):
+class IcmlSettings(Settings):
     warm_up_steps: Steps = 60
     warm_up_rate: Rate = 0.1
     rounds: Steps = 60
@@ -30,13 +31,13 @@ class Icml(Settings):
     storage_cost: Weight = 0.6
 
 
-class Rmm(Settings):
+class RmmSettings(Settings):
     steps: Steps = 600
     learning_rate: Rate = 1e-4
     baseline: Annotated[float, Field(ge=-1, le=1)] = -0.8
 
 
-class Lora(Settings):
+class LoraSettings(Settings):
     """What the three methods that train a language model share."""
 
     rank: Size = 8
@@ -58,7 +59,7 @@ class Lora(Settings):
     contribution_weight: Weight = 4.0
 
 
-class MemFold(Settings):
+class MemFoldSettings(Settings):
     vectors: Size = 16
     heads: Annotated[int, Field(ge=1, le=64)] = 4
     pool: Size = 4
@@ -68,12 +69,9 @@ class MemFold(Settings):
     distillation_weight: Weight = 0.01
 
 
-class TrainSettings(CallSettings):
+class TrainSettings(CallSettings, Selection):
     folds: Annotated[int, Field(ge=2, le=100)] = 4
     cross_fit: bool | None = None
-    users: Count | None = None
-    sessions: Count | None = None
-    cutoffs: Name | None = None
     budget: Count = 30
     steps: Steps | None = None
     """In the place of every stage's own number."""
@@ -81,11 +79,11 @@ class TrainSettings(CallSettings):
     prompts: Name | None = None
     base: Name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
-    icml: Icml = Icml()
-    rmm: Rmm = Rmm()
-    lora: Lora = Lora()
-    memfold: MemFold = MemFold()
+    icml: IcmlSettings = IcmlSettings()
+    rmm: RmmSettings = RmmSettings()
+    lora: LoraSettings = LoraSettings()
+    memfold: MemFoldSettings = MemFoldSettings()
 
 
-def train_settings(config: Path | None, flags: Mapping[str, Any]) -> TrainSettings:
+def train_settings(config: PathLike | None, flags: Mapping[str, Any]) -> TrainSettings:
     return resolve_settings(TrainSettings, {}, read_config(config), flags, config)

@@ -16,7 +16,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from permem_gen.core.errors import PermemError
 from permem_gen.core.seeds import seed_of
-from permem_gen.training.course import Course
+from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
 
 Objective = Callable[[int], tuple[Tensor, Figures]]
@@ -31,7 +31,7 @@ class Stage:
 
     def __init__(
         self,
-        course: Course,
+        context: FoldContext,
         name: str,
         whole: nn.Module,
         parameters: Iterable[nn.Parameter],
@@ -40,9 +40,9 @@ class Stage:
         *,
         rewarded: bool = False,
     ) -> None:
-        self._course, self._name, self._whole, self._rate = course, name, whole, rate
+        self._context, self._name, self._whole, self._rate = context, name, whole, rate
         self._trained = nn.ParameterList(parameters)
-        self._checkpoints = course.scratch / name
+        self._checkpoints = context.scratch / name
         self._rewarded = rewarded
         self.steps = steps
 
@@ -56,7 +56,7 @@ class Stage:
             "output_dir": str(self._checkpoints),
             "max_steps": self.steps,
             "learning_rate": self._rate,
-            "seed": seed_of(self._course.settings.seed, self._name),
+            "seed": seed_of(self._context.settings.seed, self._name),
             "use_cpu": device == "cpu",
             "bf16": False,  # a model keeps the precision that it was loaded in
             "dataloader_pin_memory": False,
@@ -73,7 +73,7 @@ class Stage:
         figures: Figures = {}
 
         def loss(step: int) -> Tensor:
-            torch.manual_seed(seed_of(self._course.settings.seed, self._name, step))
+            torch.manual_seed(seed_of(self._context.settings.seed, self._name, step))
             value, others = objective(step)
             figures.clear()
             figures.update(others)
@@ -91,16 +91,16 @@ class Stage:
         if done.exists():
             self._trained.load_state_dict(load_file(done))
         elif self.steps:
-            self._course.log.doing(self._name)
+            self._context.log.doing(self._name)
             self._trained.requires_grad_(True)
-            self._train(make(), _Watcher(self._course, self._name, figures, save_after))
-            if self._rewarded and not self._course.log.has_rewards(self._name):
+            self._train(make(), _Watcher(self._context, self._name, figures, save_after))
+            if self._rewarded and not self._context.log.has_rewards(self._name):
                 shutil.rmtree(self._checkpoints, ignore_errors=True)
                 raise PermemError(
                     f"Every call that was to reward the stage '{self._name}' failed, so it learned nothing. "
                     "training.json lists the failures. Mend their cause, and run the command again."
                 )
-            self._course.log.curve.save()
+            self._context.log.curve.save()
             save_file(self._trained.state_dict(), draft := done.with_suffix(".part"))
             draft.replace(done)
         self._whole.requires_grad_(False).eval()
@@ -136,19 +136,21 @@ class _Minimiser(Trainer):  # type: ignore[misc]
 
 
 class _Watcher(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, course: Course, stage: str, figures: Callable[[Figures], Figures], save_after: int) -> None:
-        self._course, self._stage, self._figures, self._save_after = course, stage, figures, save_after
+    def __init__(
+        self, context: FoldContext, stage: str, figures: Callable[[Figures], Figures], save_after: int
+    ) -> None:
+        self._context, self._stage, self._figures, self._save_after = context, stage, figures, save_after
         self._saved = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        due = time.monotonic() - self._saved >= self._course.settings.checkpoint_seconds
+        due = time.monotonic() - self._saved >= self._context.settings.checkpoint_seconds
         control.should_save = due and state.global_step % self._save_after == 0 and state.global_step < state.max_steps
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Figures, **_: Any) -> None:
         if "loss" in logs:
-            self._course.log.step(self._stage, state.global_step, state.max_steps, self._figures(logs))
+            self._context.log.step(self._stage, state.global_step, state.max_steps, self._figures(logs))
         if control.should_save:  # first, so that the curve is never behind a checkpoint
-            self._course.log.curve.save()
+            self._context.log.curve.save()
             self._saved = time.monotonic()
 
 

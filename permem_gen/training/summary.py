@@ -6,7 +6,7 @@ from permem_gen.training.folder import Training
 
 
 def training_text(training: Training) -> str:
-    left_out = sum(len(split.left_out) for split in training.splits)
+    left_out = sum(len(split.left_out) for split in training.splits) or len(training.users)
     models = ", ".join(f"{model['model']} ({role})" for role, model in training.models.items())
     opening = [
         f"{training.method} on {training.benchmark}: {len(training.users)} users, {len(training.splits)} model(s).",

@@ -8,7 +8,7 @@ import numpy as np
 
 from permem_gen.benchmark.schema import Fact, User
 from permem_gen.core.embeddings import Embedder
-from permem_gen.core.english import sentences
+from permem_gen.core.language import sentences
 from permem_gen.core.tokens import count_tokens
 from permem_gen.scoring.budget import TOKENS_PER_SLOT
 from permem_gen.scoring.gates.recurrence.reading import cue_rates

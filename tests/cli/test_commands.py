@@ -11,7 +11,7 @@ import pytest
 from conftest import cli, start
 
 import permem_gen
-from permem_gen.core.agreement import gwet_ac1
+from permem_gen.core.statistics import gwet_ac1
 
 
 def test_help_imports_nothing_heavy():

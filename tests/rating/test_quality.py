@@ -11,8 +11,8 @@ from conftest import cli
 from provider import error
 
 import permem_gen
-from permem_gen.core.agreement import gwet_ac1
 from permem_gen.core.resources import shipped
+from permem_gen.core.statistics import gwet_ac1
 from permem_gen.rating.sheets import draw_sample
 
 

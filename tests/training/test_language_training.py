@@ -21,9 +21,9 @@ from permem_gen.training.memfold import training as memfold
 from permem_gen.training.memfold.memory import MemFold, _loaded
 from permem_gen.training.models import trained
 from permem_gen.training.policy import rollouts
-from permem_gen.training.policy.scenes import taught
+from permem_gen.training.policy.demonstrations import taught
 from permem_gen.training.policy.training import ContributionTrainer
-from permem_gen.training.policy.warm_up import Pupil
+from permem_gen.training.policy.warm_up import PolicyModel
 
 SHORT = {"most_reply_tokens": 128, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
 KINDS = ["core", "episodic", "semantic", "procedural"]
@@ -62,11 +62,11 @@ def played(method, replies, **settings):
     def imitate(pupil, name, lessons):
         game = {"membuilder": rollouts.MemBuilderGame, "memory-r1": rollouts.MemoryR1Game}[method](pupil.course)
         scene = taught(pupil.course, game.room, pupil.course.users)[1]
-        found.extend(pupil.course.tutor.run(game.play(scene, own) for own in replies))
+        found.extend(pupil.context.models.run(game.play(scene, own) for own in replies))
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Pupil, "imitate", imitate)
+        patch.setattr(PolicyModel, "imitate", imitate)
         train(method, bees(), **settings)
     return found
 
@@ -117,7 +117,7 @@ def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
         expected.append(pupil.language.model(input_ids=torch.tensor([prompt + reply]), labels=labels).loss.item())
         return [lesson] * 2
 
-    monkeypatch.setattr(Pupil, "balanced", one_lesson)
+    monkeypatch.setattr(PolicyModel, "balanced", one_lesson)
     train("memory-r1", **small)
     losses = [point["figures"]["loss"] for point in rows("curve", "trained") if point["stage"] == "warm-up"]
     assert losses[0] == pytest.approx(expected[0], abs=1e-3)
@@ -127,7 +127,9 @@ def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
 def test_the_warm_up_has_two_extractions_of_something_for_each_of_nothing(small, monkeypatch):
     taught_tasks = Counter()
     monkeypatch.setattr(
-        Pupil, "imitate", lambda _, name, lessons: taught_tasks.update((x.task, x.changes_nothing) for x in lessons)
+        PolicyModel,
+        "imitate",
+        lambda _, name, lessons: taught_tasks.update((x.task, x.changes_nothing) for x in lessons),
     )
     train("memory-r1", **small | {"sessions": 40, "steps": 0})
     assert taught_tasks["r1_extract", True] == taught_tasks["r1_extract", False] // 2 > 5
@@ -223,8 +225,8 @@ def test_an_interrupted_training_resumes_to_the_same_weights(small, uneven_rewar
 
 @pytest.mark.parametrize("method", ["membuilder", "memory-r1"])
 def test_a_trained_policy_reloads_as_it_was_saved_and_scores_the_same_anywhere(small, monkeypatch, method):
-    kept, save = [], Pupil.save
-    monkeypatch.setattr(Pupil, "save", lambda pupil: (kept.append(pupil.language), save(pupil)))
+    kept, save = [], PolicyModel.save
+    monkeypatch.setattr(PolicyModel, "save", lambda pupil: (kept.append(pupil.language), save(pupil)))
     train(method, **small)
     shutil.move("trained", "moved")
     reloaded = LanguageModel.trained(small["base"], Path("moved/models/fold-1"))

@@ -7,12 +7,12 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from permem_gen.training import losses
-from permem_gen.training.icml.agent import Plan, Recall
+from permem_gen.training.icml.agent import Recall, SaveDecision
 from permem_gen.training.icml.heads import Heads
 from permem_gen.training.icml.ppo import Batch, reward_of
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.reranker.model import Reranker
-from permem_gen.training.settings import Icml
+from permem_gen.training.settings import IcmlSettings
 
 
 def leaf(values):
@@ -63,22 +63,22 @@ def test_the_compressors_warm_up_terms():
 
 
 def plan(action, worth, fullness=1.0):
-    return Plan(torch.zeros(4), action, math.log(0.5), 0.0, None, fullness, worth)
+    return SaveDecision(torch.zeros(4), action, math.log(0.5), 0.0, None, fullness, worth)
 
 
 def test_the_delayed_reward_and_the_storage_cost():
     used = plan(1, 1.0, fullness=0.5)
-    assert reward_of(used, Icml()) == pytest.approx(1 - 0.3)
+    assert reward_of(used, IcmlSettings()) == pytest.approx(1 - 0.3)
     used.first_use = Recall(None, 1, 0, 0, None, used, quality=0.8)
-    assert reward_of(used, Icml()) == pytest.approx(1 + 0.4 - 0.3)
-    assert reward_of(used, Icml(delayed_weight=0)) == pytest.approx(1 - 0.3)
+    assert reward_of(used, IcmlSettings()) == pytest.approx(1 + 0.4 - 0.3)
+    assert reward_of(used, IcmlSettings(delayed_weight=0)) == pytest.approx(1 - 0.3)
     used.first_use.quality = None
-    assert reward_of(used, Icml()) is reward_of(plan(1, None), Icml()) is None
+    assert reward_of(used, IcmlSettings()) is reward_of(plan(1, None), IcmlSettings()) is None
 
 
 def test_ppos_loss_and_that_each_heads_reward_reaches_only_that_head():
     heads = Heads(1)
-    loss = Batch([[plan(1, 1.0), plan(0, 1.0), plan(1, None)]], [], Icml()).loss(heads)
+    loss = Batch([[plan(1, 1.0), plan(0, 1.0), plan(1, None)]], [], IcmlSettings()).loss(heads)
     gains = [0.4 + 0.99 * 0.95 * -0.5, -0.5]
     actor, critic = -sum(gains) / 2, sum(gain**2 for gain in gains) / 2
     assert loss.item() == pytest.approx(actor + 0.5 * critic - 0.05 * math.log(2) + math.log(2))
@@ -87,7 +87,7 @@ def test_ppos_loss_and_that_each_heads_reward_reaches_only_that_head():
 
     heads.zero_grad()
     offered = torch.tensor([[0.3, 0, 0, 1]] + [[0.0] * 4] * 7)  # as likely as no memory
-    loss = Batch([], [[Recall(offered, 1, math.log(0.5), 0.0, None, None, 1.0)]], Icml()).loss(heads)
+    loss = Batch([], [[Recall(offered, 1, math.log(0.5), 0.0, None, None, 1.0)]], IcmlSettings()).loss(heads)
     assert loss.item() == pytest.approx(-1 + 0.5 - 0.05 * math.log(2))
     loss.backward()
     assert {name.split(".")[0] for name, p in heads.named_parameters() if p.grad is not None} == {"pairs", "trigger"}

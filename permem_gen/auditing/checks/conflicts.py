@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from permem_gen.auditing.checks.outcome import Flaw, quoted
-from permem_gen.auditing.checks.reading import Reading, gist
+from permem_gen.auditing.checks.parsed import UserText, gist
 from permem_gen.benchmark.schema import Fact, Session
 from permem_gen.core.words import jaccard, words
 
@@ -21,16 +21,16 @@ class _Statement:
     answer: frozenset[str]
 
 
-def duplicates(reading: Reading) -> Iterator[Flaw]:
-    for old, new in _holding_together(reading):
+def duplicates(parsed: UserText) -> Iterator[Flaw]:
+    for old, new in _holding_together(parsed):
         same_answer = _same_answer(old, new) and old.claim & _NEGATIONS == new.claim & _NEGATIONS
         identical = words(old.fact.fact) == words(new.fact.fact)
         if identical or (same_answer and (_same_question(old, new) or jaccard(old.claim, new.claim) >= _ALIKE)):
             yield _flaw(old, "repeats", new, certain=identical)
 
 
-def contradictions(reading: Reading) -> Iterator[Flaw]:
-    for old, new in _holding_together(reading):
+def contradictions(parsed: UserText) -> Iterator[Flaw]:
+    for old, new in _holding_together(parsed):
         difference = old.claim ^ new.claim
         negated = bool(difference) and difference <= _NEGATIONS
         if negated or (_same_question(old, new) and not _same_answer(old, new)):
@@ -39,11 +39,11 @@ def contradictions(reading: Reading) -> Iterator[Flaw]:
             yield _flaw(old, "may contradict", new, certain=False)
 
 
-def _holding_together(reading: Reading) -> Iterator[tuple[_Statement, _Statement]]:
+def _holding_together(parsed: UserText) -> Iterator[tuple[_Statement, _Statement]]:
     """Each fact with every earlier one that has neither been superseded nor lapsed with its project."""
-    project_end = {(s.domain, s.project_id): s.session_id for s in reading.user.sessions}
+    project_end = {(s.domain, s.project_id): s.session_id for s in parsed.user.sessions}
     holding: list[_Statement] = []
-    for session, fact in reading.facts:
+    for session, fact in parsed.facts:
         replaced = {other.supersedes for other in session.gt_memory}
         holding = [
             old
@@ -54,7 +54,7 @@ def _holding_together(reading: Reading) -> Iterator[tuple[_Statement, _Statement
                 or project_end[old.session.domain, old.session.project_id] >= session.session_id
             )
         ]
-        new = _Statement(session, fact, reading.claim(fact), words(fact.probing_question), gist(fact.answer))
+        new = _Statement(session, fact, parsed.claim(fact), words(fact.probing_question), gist(fact.answer))
         yield from ((old, new) for old in holding)
         holding.append(new)
 

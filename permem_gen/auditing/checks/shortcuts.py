@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from permem_gen.auditing.checks.gathered import Gathered
 from permem_gen.auditing.checks.outcome import Check, Finding, Topic
-from permem_gen.auditing.checks.reading import Trace, hashed
+from permem_gen.auditing.checks.parsed import SessionDigest, hashed
 
 HIGHEST_AUC = 0.70
 
 Features = Sequence[NDArray[Any]]
 
-_LENGTH = Topic("length", "Length predicts the label")
-_DOMAIN = Topic("domain", "Domain predicts the label")
-_POSITION = Topic("position", "Position predicts the label")
-_WORDS = Topic("words", "One session's words predict the label")
 _FAR_BELOW_CHANCE = 0.4
 _STEPS = np.linspace(0.1, 0.9, 9)
 
@@ -33,42 +30,62 @@ class _Guesses:
     right: list[int]
 
 
-def shortcuts(traces: Sequence[Trace]) -> list[Check]:
-    labelled = [trace for trace in traces if trace.label is not None]
+def length(gathered: Gathered) -> Check:
+    topic = Topic("length", "Length predicts the label")
+    return _strongest(topic, gathered, lambda sessions: _stepped(sessions, lambda session: session.lengths))
+
+
+def domain(gathered: Gathered) -> Check:
+    topic = Topic("domain", "Domain predicts the label")
+    return _strongest(topic, gathered, lambda sessions: {"the domain's name": [hashed([s.domain]) for s in sessions]})
+
+
+def position(gathered: Gathered) -> Check:
+    topic = Topic("position", "Position predicts the label")
+    return _strongest(topic, gathered, lambda sessions: _stepped(sessions, lambda session: session.positions))
+
+
+def words(gathered: Gathered) -> Check:
+    topic, labelled = Topic("words", "One session's words predict the label"), _labelled(gathered)
     if reason := _obstacle(labelled):
-        return [topic.skipped(reason) for topic in (_LENGTH, _DOMAIN, _POSITION, _WORDS)]
-    by_words = _auc(_left_out(labelled, [trace.vocabulary for trace in labelled]))
-    return [
-        _strongest(_LENGTH, labelled, _stepped(labelled, lambda trace: trace.lengths)),
-        _strongest(_DOMAIN, labelled, {"the domain's name": [hashed([trace.domain]) for trace in labelled]}),
-        _strongest(_POSITION, labelled, _stepped(labelled, lambda trace: trace.positions)),
-        _WORDS.check("info", by_words, f"AUC {by_words:.2f}. Words may fairly tell, so this never fails."),
-    ]
+        return topic.skipped(reason)
+    auc = _auc(_left_out(labelled, [session.vocabulary for session in labelled]))
+    return topic.check("info", auc, f"AUC {auc:.2f}. Words may fairly tell, so this never fails.")
 
 
-def _obstacle(labelled: Sequence[Trace]) -> str:
+def _labelled(gathered: Gathered) -> list[SessionDigest]:
+    return [session for session in gathered.sessions if session.label is not None]
+
+
+def _obstacle(labelled: Sequence[SessionDigest]) -> str:
     if not labelled:
         return "The sessions have no labels."
-    users = {trace.user for trace in labelled}
+    users = {digest.user for digest in labelled}
     if len(users) == 1:
         return "It takes two users, to leave one out of the fit."
-    if len({(trace.user, trace.label) for trace in labelled}) == len(users):
+    if len({(digest.user, digest.label) for digest in labelled}) == len(users):
         return "No user has sessions of both labels."
     return ""
 
 
-def _stepped(traces: Sequence[Trace], measures: Callable[[Trace], Mapping[str, float]]) -> dict[str, Features]:
+def _stepped(
+    digests: Sequence[SessionDigest], measures: Callable[[SessionDigest], Mapping[str, float]]
+) -> dict[str, Features]:
     """Each measure as the side of every decile that it falls on, so that a bulge shows as well as a slope."""
     features: dict[str, Features] = {}
-    for name in measures(traces[0]):
-        values = np.array([measures(trace)[name] for trace in traces])
+    for name in measures(digests[0]):
+        values = np.array([measures(digest)[name] for digest in digests])
         steps = np.unique(np.quantile(values, _STEPS, method="lower"))
         features[name] = list(2 * np.arange(len(steps)) + (values[:, None] > steps))
     return features
 
 
-def _strongest(topic: Topic, traces: Sequence[Trace], candidates: Mapping[str, Features]) -> Check:
-    tried = {name: _left_out(traces, features) for name, features in candidates.items()}
+def _strongest(
+    topic: Topic, gathered: Gathered, candidates: Callable[[list[SessionDigest]], Mapping[str, Features]]
+) -> Check:
+    if reason := _obstacle(labelled := _labelled(gathered)):
+        return topic.skipped(reason)
+    tried = {name: _left_out(labelled, features) for name, features in candidates(labelled).items()}
     name = max(tried, key=lambda name: _auc(tried[name]))
     auc = _auc(tried[name])
     summary = f"AUC {auc:.2f} from {name}."
@@ -84,10 +101,10 @@ def _strongest(topic: Topic, traces: Sequence[Trace], candidates: Mapping[str, F
     return topic.check("fail", auc, f"{summary} The limit is {HIGHEST_AUC:.2f}.", findings)
 
 
-def _left_out(traces: Sequence[Trace], features: Features) -> list[_Guesses]:
+def _left_out(digests: Sequence[SessionDigest], features: Features) -> list[_Guesses]:
     """Naive Bayes, whose fit is a table of counts: to leave a user out, subtract theirs."""
     known = np.unique(np.concatenate(features))
-    labels = np.array([trace.label for trace in traces], dtype=np.intp)
+    labels = np.array([digest.label for digest in digests], dtype=np.intp)
     columns = [np.searchsorted(known, own) for own in features]
     counts = np.zeros((2, len(known)))
 
@@ -95,9 +112,9 @@ def _left_out(traces: Sequence[Trace], features: Features) -> list[_Guesses]:
         for row in rows:
             counts[labels[row], columns[row]] += sign
 
-    tally(range(len(traces)), 1)
+    tally(range(len(digests)), 1)
     guesses = []
-    for user, group in groupby(range(len(traces)), key=lambda row: traces[row].user):
+    for user, group in groupby(range(len(digests)), key=lambda row: digests[row].user):
         rows = list(group)
         if len(set(truth := labels[rows])) == 1:
             continue
@@ -106,7 +123,7 @@ def _left_out(traces: Sequence[Trace], features: Features) -> list[_Guesses]:
         scores = np.array([_evidence(counts[:, columns[row]], sessions) for row in rows])
         tally(rows, 1)
         margins = scores[truth == 1][:, None] - scores[truth == 0]
-        right = [traces[row].session_id for row, score in zip(rows, scores, strict=True) if (score > 0) == labels[row]]
+        right = [digests[row].session_id for row, score in zip(rows, scores, strict=True) if (score > 0) == labels[row]]
         guesses.append(_Guesses(user, float(np.sign(margins).mean() + 1) / 2, margins.size, right))
     return guesses
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from permem_gen.auditing.checks.outcome import Flaw, quoted
-from permem_gen.auditing.checks.reading import Hashes, Reading, hashed, phrases, tokens
+from permem_gen.auditing.checks.parsed import CODE, Hashes, UserText, hashed, phrases, tokens
 from permem_gen.core.decoding import read_text
 from permem_gen.core.resources import shipped
 
@@ -25,7 +25,6 @@ _OUT_OF_ROLE = {
     ),
 }
 _SPEAKER = re.compile(r"\n\W{0,2}(?:user|assistant|human|agent|ai)\W{0,2}:", re.IGNORECASE)
-_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 _MARKERS = (
     *("<|im_", "<|endoftext|>", "<|eot_id|>", "[inst]", "<think>", "</think>", "{% block", "[end]", "<end>"),
     *("memory_required", "gt_memory", "probing_question", "ongoing_state", "point for message", "bring up this point"),
@@ -38,13 +37,13 @@ _EXAMPLES = re.compile(r"\{% block (?:user|assistant)_\d.*?endblock %\}", re.DOT
 _ECHO_WORDS = 8
 
 
-def role_confusion(reading: Reading) -> Iterator[Flaw]:
-    for session in reading.user.sessions:
-        said = reading.tokens[session.session_id]
+def role_confusion(parsed: UserText) -> Iterator[Flaw]:
+    for session in parsed.user.sessions:
+        said = parsed.tokens[session.session_id]
         for index, turn in enumerate(session.dialogue):
             if phrase := _OUT_OF_ROLE[turn.role].search(" ".join(said[index])):
                 sign = f"the {turn.role} speaks like the other side ({quoted(phrase[0])})"
-            elif label := _SPEAKER.search("\n" + _CODE.sub("", turn.content)):
+            elif label := _SPEAKER.search("\n" + CODE.sub("", turn.content)):
                 sign = f"the {turn.role} writes a speaker's label ({quoted(label[0])})"
             elif len(said[index]) >= _ECHO_WORDS and said[index] in said[:index]:
                 sign = f"the {turn.role} repeats turn {said.index(said[index])}"
@@ -54,13 +53,13 @@ def role_confusion(reading: Reading) -> Iterator[Flaw]:
             break
 
 
-def leaked_prompts(reading: Reading) -> Iterator[Flaw]:
-    for session in reading.user.sessions:
-        text = _CODE.sub("", "\n".join(turn.content for turn in session.dialogue)).casefold()
+def leaked_prompts(parsed: UserText) -> Iterator[Flaw]:
+    for session in parsed.user.sessions:
+        text = CODE.sub("", "\n".join(turn.content for turn in session.dialogue)).casefold()
         markers = [marker for marker in _MARKERS if marker in text] or _MARKER_PATTERN.findall(text)
-        copied = np.flatnonzero(np.isin(phrases(reading.hashes[session.session_id]), _instructions()))
+        copied = np.flatnonzero(np.isin(phrases(parsed.hashes[session.session_id]), _instructions()))
         if len(copied):
-            said = [word for turn in reading.tokens[session.session_id] for word in turn]
+            said = [word for turn in parsed.tokens[session.session_id] for word in turn]
             yield Flaw([session.session_id], f"it quotes a prompt: {quoted(' '.join(said[copied[0] :][:12]))}")
         elif markers:
             yield Flaw([session.session_id], f"it holds {quoted(markers[0])}")

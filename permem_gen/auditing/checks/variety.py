@@ -1,13 +1,13 @@
 """Whether users and their dialogues differ from one another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
+from permem_gen.auditing.checks.gathered import Gathered
 from permem_gen.auditing.checks.outcome import Check, Finding, Flaw, Topic
-from permem_gen.auditing.checks.reading import Trace
-from permem_gen.benchmark.summary import Needs
+from permem_gen.auditing.checks.parsed import SessionDigest
 from permem_gen.core.words import jaccard
 
 _ONE_LABEL = Topic("domain_labels", "Domains with one label for everyone")
@@ -20,16 +20,16 @@ _SAME_DIALOGUE = 0.5
 _STOCK_SESSIONS, _STOCK_SHARE = 5, 0.015
 
 
-def domain_labels(traces: Sequence[Trace]) -> Check:
-    domains: dict[str, list[Trace]] = defaultdict(list)
-    for trace in traces:
-        if trace.label is not None:
-            domains[trace.domain].append(trace)
+def domain_labels(gathered: Gathered) -> Check:
+    domains: dict[str, list[SessionDigest]] = defaultdict(list)
+    for digest in gathered.sessions:
+        if digest.label is not None:
+            domains[digest.domain].append(digest)
     if not domains:
         return _ONE_LABEL.skipped("The sessions have no labels.")
     if not (shared := {domain: own for domain, own in domains.items() if len(_by_user(own)) > 1}):
         return _ONE_LABEL.skipped("No two users share a domain.")
-    one_sided = {domain: own for domain, own in shared.items() if len({trace.label for trace in own}) == 1}
+    one_sided = {domain: own for domain, own in shared.items() if len({digest.label for digest in own}) == 1}
     findings = [
         Finding(user=user, session_ids=ids, message=f"{domain} is always {_LABELS[bool(own[0].label)]}")
         for domain, own in sorted(one_sided.items())
@@ -40,14 +40,15 @@ def domain_labels(traces: Sequence[Trace]) -> Check:
     return _ONE_LABEL.check("warn" if findings else "pass", both / len(shared), summary, findings)
 
 
-def profile_diversity(profiles: Mapping[str, Needs], traces: Sequence[Trace]) -> Check:
-    if all(trace.label is None for trace in traces):
+def profile_diversity(gathered: Gathered) -> Check:
+    profiles, digests = gathered.profiles, gathered.sessions
+    if all(digest.label is None for digest in digests):
         return _PROFILES.skipped("The sessions have no labels.")
     if len(profiles) < 2:
         return _PROFILES.skipped("It takes two users.")
     similarities = {pair: jaccard(profiles[pair[0]], profiles[pair[1]]) for pair in combinations(profiles, 2)}
     twins = {later: earlier for (earlier, later), alike in similarities.items() if alike >= _SAME_PROFILE}
-    sessions = _by_user(trace for trace in traces if (trace.domain, trace.label) in profiles[trace.user])
+    sessions = _by_user(digest for digest in digests if (digest.domain, digest.label) in profiles[digest.user])
     findings = [
         Finding(
             user=user,
@@ -61,37 +62,39 @@ def profile_diversity(profiles: Mapping[str, Needs], traces: Sequence[Trace]) ->
     return _PROFILES.check("warn" if findings else "pass", mean, summary, findings)
 
 
-def repeated_dialogues(traces: Sequence[Trace]) -> Check:
-    return _REPEATS.of_flaws(_repeats(traces), f"{len(traces):,} sessions")
+def repeated_dialogues(gathered: Gathered) -> Check:
+    return _REPEATS.of_flaws(_repeats(gathered.sessions), f"{len(gathered.sessions):,} sessions")
 
 
-def _repeats(traces: Sequence[Trace]) -> Iterator[tuple[str, Flaw]]:
+def _repeats(digests: Sequence[SessionDigest]) -> Iterator[tuple[str, Flaw]]:
     first_with: dict[int, int] = {}
-    for row, trace in enumerate(traces):
-        sources = Counter(first_with.setdefault(phrase, row) for phrase in trace.sketch)
+    for row, digest in enumerate(digests):
+        sources = Counter(first_with.setdefault(phrase, row) for phrase in digest.sketch)
         del sources[row]
         for source, shared in sources.most_common(1):
-            if (share := shared / len(trace.sketch)) >= _SAME_DIALOGUE:
-                first = traces[source]
+            if (share := shared / len(digest.sketch)) >= _SAME_DIALOGUE:
+                first = digests[source]
                 message = f"about {share:.0%} of its phrases are those of {first.user}, session {first.session_id}"
-                yield trace.user, Flaw([first.session_id] * (first.user == trace.user) + [trace.session_id], message)
+                sessions = [first.session_id, digest.session_id] if first.user == digest.user else [digest.session_id]
+                yield digest.user, Flaw(sessions, message)
 
 
-def stock_openings(traces: Sequence[Trace]) -> Check:
-    openings: dict[str, list[Trace]] = defaultdict(list)
-    for trace in traces:
-        openings[trace.opening].append(trace)
+def stock_openings(gathered: Gathered) -> Check:
+    digests = gathered.sessions
+    openings: dict[str, list[SessionDigest]] = defaultdict(list)
+    for digest in digests:
+        openings[digest.opening].append(digest)
     flaws = [
         (user, Flaw(ids, f'{len(alike)} sessions open with "{opening}"'))
         for opening, alike in sorted(openings.items(), key=lambda item: -len(item[1]))
-        if opening and len(alike) >= max(_STOCK_SESSIONS, _STOCK_SHARE * len(traces))
+        if opening and len(alike) >= max(_STOCK_SESSIONS, _STOCK_SHARE * len(digests))
         for user, ids in _by_user(alike).items()
     ]
-    return _OPENINGS.of_flaws(flaws, f"{len(traces):,} sessions")
+    return _OPENINGS.of_flaws(flaws, f"{len(digests):,} sessions")
 
 
-def _by_user(traces: Iterable[Trace]) -> dict[str, list[int]]:
+def _by_user(digests: Iterable[SessionDigest]) -> dict[str, list[int]]:
     sessions: dict[str, list[int]] = {}
-    for trace in traces:
-        sessions.setdefault(trace.user, []).append(trace.session_id)
+    for digest in digests:
+        sessions.setdefault(digest.user, []).append(digest.session_id)
     return sessions

@@ -8,10 +8,9 @@ from permem_gen.core.decoding import read_text
 from permem_gen.core.errors import InputError
 from permem_gen.core.tables.delimited import delimited_rows
 from permem_gen.core.tables.json_rows import json_rows
-from permem_gen.core.tables.parquet import ParquetTable
 from permem_gen.core.tables.row import Row, column_key
 
-__all__ = ["SUFFIXES", "ParquetTable", "Row", "column_key", "is_parquet", "parse_rows", "read_rows", "without_fence"]
+__all__ = ["SUFFIXES", "Row", "column_key", "parse_rows", "read_rows", "without_fence"]
 
 _JSON = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (*_JSON, ".csv", ".tsv", ".parquet")
@@ -24,8 +23,12 @@ def read_rows(path: Path, *, known_columns: Collection[str] = ()) -> Iterator[Ro
     `known_columns` are names, as `column_key` spells them, that tell a CSV header from the titles above it.
     """
     suffix = path.suffix.lower()
-    if is_parquet(path):
-        return ParquetTable.on_disk(path).rows()
+    if suffix == ".parquet":
+        from permem_gen.core.tables.polars_rows import LazyTable
+
+        table = LazyTable(path)
+        rows = table.take(range(table.size)).values()
+        return (row for row in rows if any(value is not None for value in row.values.values()))
     if suffix in _WORKBOOKS:
         raise InputError(f'{path.name} is a workbook. Save the sheet as CSV ("CSV UTF-8") and use that file.')
     if suffix not in (*SUFFIXES, ".txt", "") and path.is_file():
@@ -47,7 +50,3 @@ def without_fence(text: str) -> str:
     if not opening:
         return text
     return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
-
-
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() == ".parquet"

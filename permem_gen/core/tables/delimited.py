@@ -13,14 +13,15 @@ from permem_gen.core.tables.row import Row, check_columns, column_key
 
 MAX_CELL_CHARACTERS = 2**22
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][\w %$€£/.]{1,20}[)\]]|[-–%$€£]|years?|yrs|text|string|number|integer|kg|cm|usd|eur", re.I)
 _ROWS_TO_SNIFF = 50
 _CHARACTERS_TO_SNIFF = 2**20
 _LONGEST_COLUMN_NAME = 100
 
 
-class _Record(NamedTuple):
+class _Line(NamedTuple):
     number: int  # as a spreadsheet counts rows
     cells: list[str]
 
@@ -34,20 +35,23 @@ def delimited_rows(text: str, name: str, known_columns: Collection[str]) -> Iter
         delimiter, text = declared[1], text[declared.end() :]
     else:
         sample = text[:_CHARACTERS_TO_SNIFF]
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate, known_columns))
+        delimiter = max(DELIMITERS, key=lambda candidate: _fit(sample, candidate, known_columns))
     records = _records(text, delimiter, name)
     top = list(islice(records, _ROWS_TO_SNIFF))
     if not top:
         return
     header = _header(top, known_columns)
     check_columns(header.filled, f"{name}, row {header.number}")
-    for part in (top[top.index(header) + 1 :], records):
+    body = top[top.index(header) + 1 :]
+    if len(body) > 1 and all(map(_UNIT.fullmatch, body[0].filled)):
+        raise InputError(f"{name}, row {body[0].number} holds units or types, not data. Delete that row.")
+    for part in (body, records):
         for record in part:
             if record.filled != header.filled:  # files that were joined repeat their header
                 yield _row(record, header, f"{name}, row {record.number}")
 
 
-def _row(record: _Record, header: _Record, where: str) -> Row:
+def _row(record: _Line, header: _Line, where: str) -> Row:
     values = dict.fromkeys(header.filled, "")
     for position, cell in enumerate(record.cells):
         column = header.cells[position] if position < len(header.cells) else ""
@@ -61,7 +65,7 @@ def _row(record: _Record, header: _Record, where: str) -> Row:
     return Row(values, where)
 
 
-def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
+def _records(text: str, delimiter: str, name: str) -> Iterator[_Line]:
     """Every record that is not blank, with its cells trimmed."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = io.StringIO(_unpad_quoted_cells(text, delimiter))
@@ -69,7 +73,7 @@ def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
     try:
         for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
             if any(trimmed := [cell.strip() for cell in cells]):
-                yield _Record(number, trimmed)
+                yield _Line(number, trimmed)
     except csv.Error as error:
         cause = (
             f"a cell has more than {MAX_CELL_CHARACTERS:,} characters. Shorten it, or close its quote."
@@ -88,7 +92,7 @@ def _unpad_quoted_cells(text: str, delimiter: str) -> str:
 
 def _fit(sample: str, delimiter: str, known_columns: Collection[str]) -> tuple[int, bool, float, int]:
     """How much the text looks like a table under this delimiter. More is better."""
-    top: list[_Record] = []
+    top: list[_Line] = []
     with suppress(InputError):  # a wrong delimiter breaks quoting, and so may the end of the sample
         top.extend(islice(_records(sample, delimiter, ""), _ROWS_TO_SNIFF))
     if not top:
@@ -99,7 +103,7 @@ def _fit(sample: str, delimiter: str, known_columns: Collection[str]) -> tuple[i
     return _known_in(header, known_columns), len(header.cells) > 1, aligned, len(header.filled)
 
 
-def _header(top: list[_Record], known_columns: Collection[str]) -> _Record:
+def _header(top: list[_Line], known_columns: Collection[str]) -> _Line:
     """The record with the most known names, or else the first that is not a title."""
     named = max(top, key=lambda record: _known_in(record, known_columns))
     if _known_in(named, known_columns) and all(_is_title(record, named) for record in top[: top.index(named)]):
@@ -110,16 +114,25 @@ def _header(top: list[_Record], known_columns: Collection[str]) -> _Record:
     return top[0]
 
 
-def _known_in(record: _Record, known_columns: Collection[str]) -> int:
+def _known_in(record: _Line, known_columns: Collection[str]) -> int:
     return sum(len(cell) <= _LONGEST_COLUMN_NAME and column_key(cell) in known_columns for cell in record.filled)
 
 
-def _could_be_header(record: _Record) -> bool:
+def _could_be_header(record: _Line) -> bool:
     names = record.filled
     is_value = (len(cell) > _LONGEST_COLUMN_NAME or cell[0].isdigit() or cell.endswith((".", ":")) for cell in names)
     return len(names) > 1 and not names[0].startswith("#") and not any(is_value)
 
 
-def _is_title(record: _Record, header: _Record) -> bool:
+def _is_title(record: _Line, header: _Line) -> bool:
     is_narrow = len(record.filled) == 1 or len(record.filled) < len(header.filled)
     return is_narrow or record.filled[0].startswith("#") or record.number < header.number - 1
+
+
+def as_text_cell(text: str) -> str:
+    """With the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return re.sub(r"\A(?=\s*[=+\-@])", "'", text)
+
+
+def from_text_cell(cell: str) -> str:
+    return re.sub(r"\A'(?=\s*[=+\-@])", "", cell)

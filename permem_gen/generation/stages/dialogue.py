@@ -1,4 +1,4 @@
-"""Stage 5: a user simulator and an agent simulator talk one session through."""
+"""A user simulator and an agent simulator talk one session through."""
 
 import re
 

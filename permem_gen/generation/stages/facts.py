@@ -15,7 +15,7 @@ def current(facts: list[Fact]) -> list[Fact]:
 
 
 @dataclass
-class FactBook:
+class DistinctFacts:
     """One user's facts so far. It numbers new ones, and admits none twice."""
 
     facts: list[Fact]

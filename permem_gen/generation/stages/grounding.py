@@ -1,4 +1,4 @@
-"""Stage 6: a fact is scored only if a judge finds the user turn that states it."""
+"""A fact is scored only if a judge finds the user turn that states it."""
 
 from pydantic import BaseModel, StrictBool
 

@@ -1,4 +1,4 @@
-"""Stage 1: in which domains this person uses an assistant, and where it needs to remember."""
+"""In which domains this person uses an assistant, and where it needs to remember."""
 
 from collections.abc import Sequence
 

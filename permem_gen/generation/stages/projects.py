@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from permem_gen.benchmark.formats.run.plan import Event, Plan
 from permem_gen.benchmark.schema import EventRef, Fact
 from permem_gen.generation.recipe import Recipe
-from permem_gen.generation.stages.facts import FactBook, current
+from permem_gen.generation.stages.facts import DistinctFacts, current
 from permem_gen.generation.stages.shape import Change, EventShape, ProjectShape
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.forms import Text, list_of, narrowed
@@ -49,15 +49,15 @@ class _Project(BaseModel):
 
 
 async def write_projects(
-    shapes: list[ProjectShape], book: FactBook, plan: Plan, recipe: Recipe, planner: Client
+    shapes: list[ProjectShape], facts_so_far: DistinctFacts, plan: Plan, recipe: Recipe, planner: Client
 ) -> list[Event]:
     """One after another, so that each is written knowing every earlier fact, and repeats or contradicts none."""
     events: list[Event] = []
     for wave in _waves(shapes, recipe.settings.aids.projects_at_once):
         earlier = plan.events + events
-        drafts = await together(_draft(shape, earlier, book, plan, recipe, planner) for shape in wave)
+        drafts = await together(_draft(shape, earlier, facts_so_far, plan, recipe, planner) for shape in wave)
         for shape, draft in zip(wave, drafts, strict=True):
-            events += _events(draft, shape, _next_project_id(shape, earlier), book)
+            events += _events(draft, shape, _next_project_id(shape, earlier), facts_so_far)
     return events
 
 
@@ -76,7 +76,7 @@ def _next_project_id(shape: ProjectShape, earlier: list[Event]) -> int:
 
 
 async def _draft(
-    shape: ProjectShape, earlier: list[Event], book: FactBook, plan: Plan, recipe: Recipe, planner: Client
+    shape: ProjectShape, earlier: list[Event], facts_so_far: DistinctFacts, plan: Plan, recipe: Recipe, planner: Client
 ) -> _Project:
     domain = shape.track.domain
     forms = {f"event_{n}": _event_form(event, recipe) for n, event in enumerate(shape.events, 1)}
@@ -84,7 +84,7 @@ async def _draft(
         narrowed(_Project, **forms),
         "skeleton/project",
         persona=plan.persona.text,
-        known=[fact.fact for fact in current(book.facts)],
+        known=[fact.fact for fact in current(facts_so_far.facts)],
         shift=plan.shift,
         domain=recipe.domain(domain),
         reason=shape.track.reason,
@@ -101,16 +101,16 @@ def _event_form(shape: EventShape, recipe: Recipe) -> type[_Event]:
     return narrowed(_Event, **fields, **({"change": change} if shape.change else {}))
 
 
-def _events(draft: _Project, shape: ProjectShape, project_id: int, book: FactBook) -> Iterator[Event]:
+def _events(draft: _Project, shape: ProjectShape, project_id: int, facts_so_far: DistinctFacts) -> Iterator[Event]:
     changeable: dict[Change, Fact | None] = {}
     for number, event_shape in enumerate(shape.events, 1):
         event, points = getattr(draft, f"event_{number}"), []
         for kind in event_shape.facts:
-            added = [book.add(fact, kind) for fact in getattr(event, kind)]
+            added = [facts_so_far.add(fact, kind) for fact in getattr(event, kind)]
             changeable[Change(number, kind)] = added[0].fact if added[0] else None
             points += added
         if event_shape.change and (old := changeable[event_shape.change]):
-            points.append(book.add(event.change, old.type, replaces=old))
+            points.append(facts_so_far.add(event.change, old.type, replaces=old))
         yield Event(
             ref=EventRef(domain=shape.track.domain, project_id=project_id, event_id=number),
             project_title=draft.title,

@@ -1,17 +1,14 @@
 """A panel of models rates a user's profile, skeleton and some dialogues by the paper's criteria."""
 
-from collections.abc import Coroutine, Set
-from typing import Any, TypeVar
+from collections.abc import Set
+from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
 from permem_gen.benchmark.schema import Rating, Session, User
-from permem_gen.core.errors import CallFailed
 from permem_gen.core.records import Failure
-from permem_gen.llm.client import Client, together
+from permem_gen.llm.client import Client, or_failure, together
 from permem_gen.llm.forms import Text, integer, narrowed, one_of
-
-T = TypeVar("T")
 
 _PROFILE_CRITERIA = ("domains_fit", "no_contradiction", "fields_agree", "reasons_believable")
 _SKELETON_CRITERIA = ("persona_fit", "sensible_size", "coherent_timeline", "realism")
@@ -31,21 +28,14 @@ async def rate_user(user: User, sample: Set[int], client: Client) -> tuple[list[
     """`sample` holds the ids of the sessions to rate. A judge that fails leaves a failure, never a rating."""
     steps = []
     for judge in client.panel():
-        steps += [recorded(rate(user, judge), "quality") for rate in (rate_profile, rate_skeleton)]
+        steps += [or_failure(rate(user, judge), "quality") for rate in (rate_profile, rate_skeleton)]
         steps += [
-            recorded(rate_dialogue(user, s, judge), "quality", s.session_id)
+            or_failure(rate_dialogue(user, s, judge), "quality", s.session_id)
             for s in user.sessions
             if s.session_id in sample
         ]
     results = await together(steps)
     return [r for r in results if isinstance(r, Rating)], [r for r in results if isinstance(r, Failure)]
-
-
-async def recorded(step: Coroutine[Any, Any, T], stage: str, session_id: int | None = None) -> T | Failure:
-    try:
-        return await step
-    except CallFailed as error:
-        return Failure(stage=stage, session_id=session_id, kind=error.kind, message=str(error))
 
 
 async def rate_profile(user: User, judge: Client) -> Rating:

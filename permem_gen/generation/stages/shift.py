@@ -1,4 +1,4 @@
-"""Stage 4: a life event after which one long-horizon domain turns transient, and new domains appear."""
+"""A life event after which one long-horizon domain turns transient, and new domains appear."""
 
 import random
 

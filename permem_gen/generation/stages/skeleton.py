@@ -1,4 +1,4 @@
-"""Stage 2: the life skeleton. Projects for long-horizon domains, and unrelated events for transient ones."""
+"""The life skeleton. Projects for long-horizon domains, and unrelated events for transient ones."""
 
 from collections.abc import Coroutine
 from typing import Any
@@ -9,7 +9,7 @@ from permem_gen.benchmark.formats.run.plan import Event, Phase, Plan, Point, Tra
 from permem_gen.benchmark.schema import EventRef
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.settings import PhaseSettings
-from permem_gen.generation.stages.facts import FactBook, current
+from permem_gen.generation.stages.facts import DistinctFacts, current
 from permem_gen.generation.stages.projects import write_projects
 from permem_gen.generation.stages.shape import TransientShape, choose_tracks, shape_phase
 from permem_gen.llm.client import Client, together
@@ -42,8 +42,8 @@ async def write_phase(tracks: list[Track], size: PhaseSettings, plan: Plan, reci
     """The events of the phase that follows those in `plan`."""
     first_month = plan.phases[-1].last_month + 1 if plan.phases else 1
     shape = shape_phase(tracks, first_month, size, recipe.settings.plan, recipe.dice(plan, "shape", first_month))
-    book = FactBook(plan.facts)
-    projects = await write_projects(shape.projects, book, plan, recipe, planner)
+    facts_so_far = DistinctFacts(plan.facts)
+    projects = await write_projects(shape.projects, facts_so_far, plan, recipe, planner)
     transient = await together(
         _transient_events(track, events, plan.events + projects, plan, recipe, planner)
         for track, events in shape.transient.items()
@@ -53,7 +53,7 @@ async def write_phase(tracks: list[Track], size: PhaseSettings, plan: Plan, reci
         last_month=shape.months[-1],
         tracks=tracks,
         events=projects + [event for events in transient for event in events],
-        dropped_facts=book.dropped,
+        dropped_facts=facts_so_far.dropped,
     )
 
 

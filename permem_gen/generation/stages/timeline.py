@@ -1,4 +1,4 @@
-"""Stage 3: when each event takes place, and the life events that tie domains together."""
+"""When each event takes place, and the life events that tie domains together."""
 
 import calendar
 import random

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
+from permem_gen.core.environment import environment
 from permem_gen.core.errors import PermemError, missing_extra
 
 
@@ -27,7 +27,7 @@ def private_environment() -> Iterator[None]:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         }
-        with patch.dict(os.environ, switches):
+        with environment(**switches):
             yield
 
 

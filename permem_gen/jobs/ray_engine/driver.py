@@ -61,8 +61,8 @@ class _Link:
 
     def _read(self, letter: Letter) -> None:
         match letter:
-            case ("admit", number, sending):
-                task = asyncio.create_task(self._admit(number, sending))
+            case ("admit", number, pending):
+                task = asyncio.create_task(self._admit(number, pending))
                 self._admissions.add(task)
                 task.add_done_callback(self._admissions.discard)
             case ("settle", entry, sent):
@@ -76,9 +76,9 @@ class _Link:
                 if not (result := self.users.pop(user)).done():
                     result.set_exception(outcome) if isinstance(outcome, Exception) else result.set_result(outcome)
 
-    async def _admit(self, number: int, sending: PendingCall) -> None:
+    async def _admit(self, number: int, pending: PendingCall) -> None:
         try:
-            entry = await self._ledger.admit(sending)
+            entry = await self._ledger.admit(pending)
         except PermemError as error:
             self._answers.append((number, error))
         else:
@@ -95,6 +95,9 @@ class RayEngine:
         self._ledger, self._workers, self._spawn = ledger, workers, spawn
         self.meter = ledger.meter
         self.links: list[_Link] = []
+
+    def users_at_once(self, enough: int) -> int:
+        return max(enough, self._workers)
 
     async def run(self, user: str, rank: int, work: Callable[[Client], Awaitable[T]]) -> T:
         for _ in range(_LOSSES_OF_ONE_USER):
@@ -119,7 +122,7 @@ class RayEngine:
 
 
 @asynccontextmanager
-async def ray_engine(ledger: Ledger, settings: CallSettings, prompts: Prompts, seed: int) -> AsyncIterator[RayEngine]:
+async def ray_engine(ledger: Ledger, settings: CallSettings, prompts: Prompts) -> AsyncIterator[RayEngine]:
     with connected():
         import ray
         from ray import cloudpickle
@@ -138,7 +141,7 @@ async def ray_engine(ledger: Ledger, settings: CallSettings, prompts: Prompts, s
             nodes = sorted(_cores_by_node())
             # Ray treats a soft preference as none at all for an actor that reserves nothing.
             place = NodeAffinitySchedulingStrategy(nodes[next(turns) % len(nodes)], soft=False)
-            arguments = settings, prompts, seed, _environment(settings), ledger.answering
+            arguments = settings, prompts, _environment(settings), ledger.answering
             return actor.options(scheduling_strategy=place).remote(*arguments)
 
         engine = RayEngine(ledger, workers, spawn)

@@ -29,7 +29,7 @@ class RemoteLedger:
         self.written = asyncio.Event()
         self.asked: dict[int, asyncio.Future[int]] = {}
         self._numbers = itertools.count()
-        self._sending: dict[int, PendingCall] = {}
+        self._pending: dict[int, PendingCall] = {}
 
     def reply(self, key: str, place: Place) -> str | None:
         if (text := self.replies[place.user].get(key)) is not None:
@@ -40,18 +40,18 @@ class RemoteLedger:
         self.replies[place.user][key] = text
         self.write("keep", key, place, model, text)
 
-    async def admit(self, sending: PendingCall) -> int:
+    async def admit(self, pending: PendingCall) -> int:
         number = next(self._numbers)
         answer = self.asked[number] = asyncio.get_running_loop().create_future()
-        self.write("admit", number, sending)
+        self.write("admit", number, pending)
         entry: int = await answer
-        self._sending[entry] = sending
+        self._pending[entry] = pending
         return entry
 
     def settle(self, entry: int, sent: CallResult) -> None:
-        sending = self._sending.pop(entry)
+        pending = self._pending.pop(entry)
         if sent.outcome == "good" and sent.reply:
-            self.replies[sending.place.user][sending.key] = sent.reply.text
+            self.replies[pending.place.user][pending.key] = sent.reply.text
         self.write("settle", entry, sent)
 
     def write(self, *letter: Any) -> None:
@@ -61,18 +61,18 @@ class RemoteLedger:
 
 class Worker:
     def __init__(
-        self, settings: CallSettings, prompts: Prompts, seed: int, environment: dict[str, str], answering: set[str]
+        self, settings: CallSettings, prompts: Prompts, environment: dict[str, str], answering: set[str]
     ) -> None:
         os.environ.update(environment)
-        self._prompts, self._seed = prompts, seed
-        self._books = RemoteLedger(answering)
-        self._gateway = Gateway(self._books, settings, RoleModels(settings, []))
+        self._prompts, self._seed = prompts, settings.seed
+        self._ledger = RemoteLedger(answering)
+        self._gateway = Gateway(self._ledger, settings, RoleModels(settings, []))
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(
         self, user: str, rank: int, work: Callable[[Client], Awaitable[Any]], replies: dict[str, str]
     ) -> None:
-        self._books.replies[user] = replies
+        self._ledger.replies[user] = replies
         task = asyncio.create_task(
             self._work(work, Client(self._gateway, self._prompts, self._seed, user, "judge", rank=rank))
         )
@@ -80,22 +80,22 @@ class Worker:
         task.add_done_callback(self._tasks.discard)
 
     async def collect(self) -> list[Letter]:
-        await self._books.written.wait()
-        self._books.written.clear()
-        letters, self._books.letters = self._books.letters, []
+        await self._ledger.written.wait()
+        self._ledger.written.clear()
+        letters, self._ledger.letters = self._ledger.letters, []
         return letters
 
     async def answer(self, answers: list[tuple[int, int | PermemError]]) -> None:
         for number, entry in answers:
-            if not (asked := self._books.asked.pop(number)).cancelled():
+            if not (asked := self._ledger.asked.pop(number)).cancelled():
                 asked.set_exception(entry) if isinstance(entry, PermemError) else asked.set_result(entry)
             elif isinstance(entry, int):
-                self._books.write("settle", entry, CallResult("refused", 0.0))
+                self._ledger.write("settle", entry, CallResult("refused", 0.0))
 
     async def _work(self, work: Callable[[Client], Awaitable[Any]], client: Client) -> None:
         """The result is a letter too, so that it arrives after all that it was made from."""
         try:
-            self._books.write("done", client.user, await work(client))
+            self._ledger.write("done", client.user, await work(client))
         except Exception as error:  # the driver raises it
-            self._books.write("done", client.user, error)
-        del self._books.replies[client.user]
+            self._ledger.write("done", client.user, error)
+        del self._ledger.replies[client.user]

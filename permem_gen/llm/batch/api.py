@@ -27,7 +27,7 @@ _FIRST_POLL, _SLOWEST_POLL = 0.1, 60
 _RECENT_BATCHES = 1000
 
 
-class ApiCarrier:
+class ApiTransport:
     def __init__(self, journal: Journal, settings: CallSettings, redactor: Redactor) -> None:
         self._journal, self._settings, self._redactor = journal, settings, redactor
 
@@ -51,17 +51,17 @@ class ApiCarrier:
             return [line for content in contents for line in json_lines(content.content)]
 
     async def _submitted(self, client: openai.AsyncOpenAI, batch: int, file: str) -> str:
-        """The provider's id for the batch. An empty id marks a submission whose answer never came."""
-        remote: str | None = self._journal.run("SELECT remote FROM batches WHERE id = ?", batch)[0][0]
+        """The provider's id for the batch."""
+        remote = self._journal.batch(batch).remote
         if remote == "":
             remote = await _batch_of(client, file)
         if not remote:
-            self._journal.run("UPDATE batches SET remote = '' WHERE id = ?", batch)
+            self._journal.name_batch(batch, "")
             created = client.batches.create(
                 input_file_id=file, endpoint="/v1/chat/completions", completion_window="24h"
             )
             remote = (await created).id
-        self._journal.run("UPDATE batches SET remote = ? WHERE id = ?", remote, batch)
+        self._journal.name_batch(batch, remote)
         return remote
 
     def _failure(self, state: Batch, batch: int) -> Exception:
@@ -69,7 +69,7 @@ class ApiCarrier:
         said = self._redactor.error("; ".join(f"{error.code}: {error.message}" for error in errors[:3]))
         if "token_limit_exceeded" in said:
             return TooLarge(f"the provider's batch queue is full ({said}).")
-        self._journal.run("UPDATE lines SET batch = NULL WHERE batch = ?", batch)
+        self._journal.dissolve_batch(batch)
         return PermemError(f"the provider refused batch {state.id} ({said}). Mend that, and run the command again.")
 
     async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:

@@ -8,7 +8,7 @@ from permem_gen.llm.model import Model
 from permem_gen.llm.replies import json_lines
 
 
-class FileCarrier:
+class FileTransport:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -11,8 +11,8 @@ from permem_gen.llm.backend import Reply, Request, Unavailable
 from permem_gen.llm.chat_api import direct_body, read_answer
 from permem_gen.llm.journal import Journal
 from permem_gen.llm.model import Model
-from permem_gen.llm.quiet import quiet
 from permem_gen.llm.secrets import Redactor
+from permem_gen.llm.waiting import all_waiting
 
 # OpenAI's documented limits for one batch.
 MOST_LINES = 50_000
@@ -23,7 +23,7 @@ class TooLarge(Exception):
     """The provider has no room in its queue for a batch of this size."""
 
 
-class Carrier(Protocol):
+class BatchTransport(Protocol):
     async def upload(self, batch: int, model: Model, lines: bytes) -> str:
         """Put the lines where they will be read, at no cost, and name that file."""
 
@@ -32,14 +32,14 @@ class Carrier(Protocol):
 
 
 class Waves:
-    def __init__(self, journal: Journal, carrier: Carrier, redactor: Redactor) -> None:
-        self._journal, self._carrier, self._redactor = journal, carrier, redactor
+    def __init__(self, journal: Journal, transport: BatchTransport, redactor: Redactor) -> None:
+        self._journal, self._transport, self._redactor = journal, transport, redactor
         self._waiting: dict[int, tuple[Model, Request, asyncio.Future[None]]] = {}
         self._pump: asyncio.Task[None] | None = None
         self._most_lines = MOST_LINES
 
     async def complete(self, model: Model, request: Request, entry: int) -> Reply:
-        while (result := self._line(entry)[1]) is None:
+        while (result := self._journal.line(entry).result) is None:
             arrived = asyncio.get_running_loop().create_future()
             self._waiting[entry] = (model, request, arrived)
             if not self._pump or self._pump.done():
@@ -52,13 +52,12 @@ class Waves:
             return read_answer(line["status"], line["body"], request, self._redactor)
         except PermemError as error:
             if not isinstance(error, CallFailed):  # the job stops, and once the cause is mended these are sent again
-                alike = "json_extract(result, '$.status') = ? AND json_extract(result, '$.body.choices') IS NULL"
-                self._journal.run(f"UPDATE lines SET batch = NULL, result = NULL WHERE {alike}", line["status"])
+                self._journal.drop_refusals(line["status"])
             raise
 
     def forget(self, key: str) -> None:
         """A call's tries are kept until it ends, so that a restarted job goes through the same ones."""
-        self._journal.run("DELETE FROM lines WHERE key = ?", key)
+        self._journal.drop_lines(key)
 
     async def close(self) -> None:
         if self._pump:
@@ -67,7 +66,7 @@ class Waves:
 
     async def _run(self) -> None:
         while self._waiting:
-            await quiet()
+            await all_waiting()
             wave, self._waiting = self._waiting, {}
             error: Exception | None = None
             try:
@@ -82,7 +81,7 @@ class Waves:
         batches: dict[int, Model] = {}
         fresh: dict[object, list[tuple[int, bytes]]] = defaultdict(list)
         for entry, (model, request, _) in wave.items():
-            if batch := self._line(entry)[0]:
+            if batch := self._journal.line(entry).batch:
                 batches[batch] = model
                 continue
             line = {"custom_id": self._custom_id(entry), "method": "POST", "url": "/v1/chat/completions"}
@@ -108,37 +107,27 @@ class Waves:
         yield lines[start:]
 
     async def _upload(self, model: Model, lines: list[tuple[int, bytes]]) -> int:
-        batch: int = self._journal.run("INSERT INTO batches (model) VALUES (?) RETURNING id", model.name)[0][0]
-        file = await self._carrier.upload(batch, model, b"".join(line for _, line in lines))
-        with self._journal.transaction():
-            self._journal.run("UPDATE batches SET file = ? WHERE id = ?", file, batch)
-            for entry, _ in lines:
-                self._journal.run("UPDATE lines SET batch = ? WHERE entry = ?", batch, entry)
+        batch = self._journal.new_batch(model.name)
+        file = await self._transport.upload(batch, model, b"".join(line for _, line in lines))
+        self._journal.fill_batch(batch, file, [entry for entry, _ in lines])
         return batch
 
     async def _collect(self, batch: int, model: Model) -> None:
-        entries = [row[0] for row in self._journal.run("SELECT entry FROM lines WHERE batch = ?", batch)]
-        file = self._journal.run("SELECT file FROM batches WHERE id = ?", batch)[0][0]
+        file, _, entries = self._journal.batch(batch)
         try:
-            output = {line.get("custom_id"): line for line in await self._carrier.results(batch, model, file)}
+            output = {line.get("custom_id"): line for line in await self._transport.results(batch, model, file)}
         except TooLarge as error:
-            self._journal.run("UPDATE lines SET batch = NULL WHERE batch = ?", batch)
+            self._journal.dissolve_batch(batch)
             if len(entries) == 1:
                 raise PermemError(f"{error} Wait for the account's other batches, then run it again.") from None
             self._most_lines = len(entries) // 2
             return
-        with self._journal.transaction():
-            for entry in entries:
-                result = self._redactor.reply(json.dumps(_result(output.get(self._custom_id(entry)))))
-                self._journal.run("UPDATE lines SET result = ? WHERE entry = ?", result, entry)
-
-    def _line(self, entry: int) -> tuple[int | None, str | None]:
-        batch, result = self._journal.run("SELECT batch, result FROM lines WHERE entry = ?", entry)[0]
-        return batch, result
+        results = {entry: json.dumps(_result(output.get(self._custom_id(entry)))) for entry in entries}
+        self._journal.keep_results({entry: self._redactor.reply(result) for entry, result in results.items()})
 
     def _custom_id(self, entry: int) -> str:
         """It holds part of the request's key, so that another job's output can never be taken for this one's."""
-        return f"{entry}-{self._journal.run('SELECT key FROM lines WHERE entry = ?', entry)[0][0][:16]}"
+        return f"{entry}-{self._journal.line(entry).key[:16]}"
 
 
 def _result(line: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -7,7 +7,9 @@ from typing import Any
 
 import gguf
 import numpy as np
+from ml_dtypes import bfloat16  # importing it is also what lets numpy hold the weights
 from numpy.typing import NDArray
+from safetensors import safe_open
 
 _GROUP = 32
 _Q8_0 = np.dtype([("scale", np.float16), ("steps", np.int8, _GROUP)])
@@ -17,20 +19,20 @@ _GROUPS_IN_CPU_CACHE = 2048
 def convert(checkpoint: Path, target: Path, track: Callable[[Sequence[str]], Iterable[str]]) -> None:
     """`track` wraps the list of tensor names, to show progress."""
     config = _read_json(checkpoint / "config.json")
-    tensors = _map_tensors(checkpoint / "model.safetensors")
+    tensors: Any = safe_open(checkpoint / "model.safetensors", "numpy")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
     writer = gguf.GGUFWriter(target, "llama")
     _describe_model(writer, config)
     _describe_tokenizer(writer, checkpoint, config)
-    for name in track(sorted(tensors)):
+    for name in track(sorted(tensors.keys())):
         module = name.removesuffix(".weight")
-        weights = tensors[name]
+        weights = tensors.get_tensor(name)
         if heads := rotary_heads.get(module.rpartition(".")[2]):
             weights = _interleave_halves(weights, heads)
         if weights.ndim == 1:  # norms are tiny, and suffer from rounding
-            writer.add_tensor(f"{names[module]}.weight", _widen(weights))
+            writer.add_tensor(f"{names[module]}.weight", weights.astype(np.float32))
         else:
             writer.add_tensor(f"{names[module]}.weight", _quantize(weights), raw_dtype=gguf.GGMLQuantizationType.Q8_0)
     try:
@@ -45,35 +47,20 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def _map_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
-    """A safetensors file is the length of a JSON index, the index, then the data: here all bfloat16."""
-    content = np.asarray(np.memmap(path, dtype=np.uint8, mode="r"))
-    data_start = 8 + int.from_bytes(content[:8].tobytes(), "little")
-    index = json.loads(content[8:data_start].tobytes())
-    index.pop("__metadata__", None)
-    data = content[data_start:]
-    return {name: data[slice(*at["data_offsets"])].view(np.uint16).reshape(at["shape"]) for name, at in index.items()}
-
-
-def _widen(bfloat16: NDArray[np.uint16]) -> NDArray[np.float32]:
-    """A bfloat16 is the upper half of a float32."""
-    return np.left_shift(bfloat16, 16, dtype=np.uint32).view(np.float32)
-
-
-def _quantize(bfloat16: NDArray[np.uint16]) -> NDArray[np.uint8]:
+def _quantize(bfloat16: NDArray[bfloat16]) -> NDArray[np.uint8]:
     """Each group of weights becomes a scale and signed bytes. `gguf.quantize` takes several times as long."""
     groups = bfloat16.reshape(-1, _GROUP)
     packed = np.empty(len(groups), _Q8_0)
     for first in range(0, len(groups), _GROUPS_IN_CPU_CACHE):
         part = slice(first, first + _GROUPS_IN_CPU_CACHE)
-        weights = _widen(groups[part])
+        weights = groups[part].astype(np.float32)
         scales = np.abs(weights.T, order="C").max(axis=0) / 127  # numpy is slow to reduce short rows
         packed["scale"][part] = scales
         packed["steps"][part] = np.rint(weights / np.where(scales, scales, 1)[:, None])
     return packed.view(np.uint8).reshape(len(bfloat16), -1)
 
 
-def _interleave_halves(weights: NDArray[np.uint16], heads: int) -> NDArray[np.uint16]:
+def _interleave_halves(weights: NDArray[bfloat16], heads: int) -> NDArray[bfloat16]:
     """The checkpoint rotates row i of a head with row i + half; GGUF rotates neighbouring rows."""
     rows_by_half = np.arange(len(weights)).reshape(heads, 2, -1)
     return weights[rows_by_half.transpose(0, 2, 1).ravel()]

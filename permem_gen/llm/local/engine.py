@@ -132,7 +132,7 @@ class InferenceEngine:
         request = job.request
         if not (request.max_sentences and job.written) or request.schema is not None:
             return None
-        return sentences.cut(self._text(job), request.max_sentences, request.start)
+        return sentences.cut(self._text(job), request.max_sentences)
 
     def _text(self, job: _Job) -> str:
         """Some tokenizers drop a leading space, so a continuation is decoded behind the prompt's last token."""

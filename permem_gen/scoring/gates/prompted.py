@@ -4,7 +4,7 @@ from collections import deque
 
 from pydantic import BaseModel, StrictBool
 
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, Tools
 
 _OPENING_CHARS = 2000
 _RECENT_SUMMARIES = 5
@@ -27,10 +27,10 @@ def opening(chat: Chat) -> str:
 class Greedy:
     """Judges each session alone."""
 
-    roles = ("gate",)
+    model_roles = ("gate",)
 
     def __init__(self, tools: Tools) -> None:
-        self._client = inside(tools).client
+        self._client = tools.client
 
     async def decide(self, chat: Chat) -> bool:
         return (await self._client.fill(_Decision, "gate/greedy", chat=opening(chat))).memory_required
@@ -39,10 +39,10 @@ class Greedy:
 class Context:
     """Judges each session beside summaries of those just before it, whether they were stored or not."""
 
-    roles = ("gate",)
+    model_roles = ("gate",)
 
     def __init__(self, tools: Tools) -> None:
-        self._client = inside(tools).client
+        self._client = tools.client
         self._summaries: deque[str] = deque(maxlen=_RECENT_SUMMARIES)
 
     async def decide(self, chat: Chat) -> bool:

@@ -8,18 +8,18 @@ from pydantic import BaseModel
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.forms import integer, list_of, narrowed
 from permem_gen.scoring.gates.prompted import opening
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, Tools
 
 _SESSIONS_PER_UPDATE = 10
 
 
-class _Record(BaseModel):
+class _SessionRecord(BaseModel):
     purpose: str
     summary: str
     topic: str
 
 
-class _Project(BaseModel):
+class _NotedProject(BaseModel):
     label: str
     topic: str
     sessions: list[int]
@@ -27,7 +27,7 @@ class _Project(BaseModel):
 
 
 class _Note(BaseModel):
-    projects: list[_Project]
+    projects: list[_NotedProject]
     isolated_sessions: list[int]
 
     def stores(self, session: int) -> bool:
@@ -40,13 +40,13 @@ class _Notebook:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self.records: dict[int, _Record] = {}
+        self.records: dict[int, _SessionRecord] = {}
         self.note = _Note(projects=[], isolated_sessions=[])
 
-    async def describe(self, chat: Chat) -> _Record:
-        return await self._client.fill(_Record, "gate/record", chat=opening(chat))
+    async def describe(self, chat: Chat) -> _SessionRecord:
+        return await self._client.fill(_SessionRecord, "gate/record", chat=opening(chat))
 
-    async def update(self, records: Sequence[_Record]) -> None:
+    async def update(self, records: Sequence[_SessionRecord]) -> None:
         isolated = {number: record for number, record in self.records.items() if not self.note.stores(number)}
         new = dict(enumerate(records, len(self.records) + 1))
         self.records |= new
@@ -56,17 +56,17 @@ class _Notebook:
 
 def _note_form(sessions: int) -> type[_Note]:
     numbers = list_of(integer(1, sessions), 0, sessions)
-    projects = list_of(narrowed(_Project, sessions=numbers), 0, sessions)
+    projects = list_of(narrowed(_NotedProject, sessions=numbers), 0, sessions)
     return narrowed(_Note, projects=projects, isolated_sessions=numbers)
 
 
 class Structure:
     """As in the paper: the final note decides, so a later session can change an earlier one's fate."""
 
-    roles = ("gate",)
+    model_roles = ("gate",)
 
     def __init__(self, tools: Tools) -> None:
-        self._notebook = _Notebook(inside(tools).client)
+        self._notebook = _Notebook(tools.client)
 
     async def decide_all(self, chats: list[Chat]) -> list[bool]:
         records = await together(self._notebook.describe(chat) for chat in chats)
@@ -78,10 +78,10 @@ class Structure:
 class StructureOnline:
     """Updates the note with each session as it ends, and decides from the note as it then stands."""
 
-    roles = ("gate",)
+    model_roles = ("gate",)
 
     def __init__(self, tools: Tools) -> None:
-        self._notebook = _Notebook(inside(tools).client)
+        self._notebook = _Notebook(tools.client)
 
     async def decide(self, chat: Chat) -> bool:
         await self._notebook.update([await self._notebook.describe(chat)])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, StrictBool
 
 from permem_gen.llm.forms import answers, numbered
-from permem_gen.scoring.judges.base import Judge
+from permem_gen.scoring.protocol import Tools
 
 _ENTRIES_PER_CALL = 10
 
@@ -14,25 +14,28 @@ class _Kept(BaseModel):
     verdict: StrictBool
 
 
-class LlmJudge(Judge):
-    roles = ("judge",)
+class LlmJudge:
+    model_roles = ("judge",)
 
-    def known(self, fact: str, entry: str) -> bool | None:
-        answer = self.client.recall("judge/each", fact=fact, entries=[entry])
+    def __init__(self, tools: Tools) -> None:
+        self._client = tools.client
+
+    def recall(self, fact: str, entry: str) -> bool | None:
+        answer = self._client.recall("judge/each", fact=fact, entries=[entry])
         return None if answer is None else answer == "kept"
 
-    async def each(self, fact: str, entries: Sequence[str]) -> list[bool]:
+    async def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         verdicts: list[bool] = []
         for start in range(0, len(entries), _ENTRIES_PER_CALL):
             batch = entries[start : start + _ENTRIES_PER_CALL]
-            filled = await self.client.fill(
+            filled = await self._client.fill(
                 numbered("entry", [_Kept] * len(batch)), "judge/each", fact=fact, entries=batch
             )
             for entry, answer in zip(batch, answers(filled), strict=True):
-                self.client.note("kept" if answer.verdict else "lost", "judge/each", fact=fact, entries=[entry])
+                self._client.note("kept" if answer.verdict else "lost", "judge/each", fact=fact, entries=[entry])
                 verdicts.append(answer.verdict)
         return verdicts
 
-    async def together(self, fact: str, entries: Sequence[str]) -> bool:
+    async def keep_together(self, fact: str, entries: Sequence[str]) -> bool:
         """One verdict on them all, as in the paper."""
-        return (await self.client.fill(_Kept, "judge/together", fact=fact, entries=entries)).verdict
+        return (await self._client.fill(_Kept, "judge/together", fact=fact, entries=entries)).verdict

@@ -4,7 +4,7 @@ import asyncio
 import datetime
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
 
@@ -16,8 +16,9 @@ from permem_gen.core.tokens import count_tokens
 from permem_gen.llm.backend import Message
 from permem_gen.llm.forms import json_schema
 from permem_gen.llm.replies import read_form
+from permem_gen.llm.waiting import CountedThreads
 from permem_gen.scoring.memories.mem0_library import load_library, open_memory
-from permem_gen.scoring.protocol import Chat, Entry, Tools, inside
+from permem_gen.scoring.protocol import Chat, Entry, Tools
 
 T = TypeVar("T")
 
@@ -38,19 +39,19 @@ class _Extraction(BaseModel):
 
 
 class Mem0:
-    roles = ("memory",)
-    library = "mem0ai"
+    model_roles = ("memory",)
+    wraps_library = "mem0ai"
     least_context = 16_000
     disabled = ("keyword (BM25) search", "entity linking")
 
     @classmethod
-    def check(cls, argument: str, embedder: Embedder) -> None:
+    def check_argument(cls, argument: str, embedder: Embedder) -> None:
         load_library()
 
     def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, _ = inside(tools)
+        self._client, self._embedder = tools.client, tools.embedder
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1)  # it blocks on each model call, and would starve a shared pool
+        self._thread = CountedThreads(1)  # it blocks on each model call, and would starve a shared pool
         self._date = datetime.date.min
         self._ranks: dict[str, int] = {}  # the library lists entries in the order of their random ids
         self._call: Future[_Extraction] | None = None
@@ -101,6 +102,8 @@ class Mem0:
             _dated(messages, self._date), partial(read_form, _Extraction), json_schema(_Extraction)
         )
         self._call = asyncio.run_coroutine_threadsafe(call, self._loop)
+        self._thread.waiting_on_a_call = True
+        self._call.add_done_callback(lambda _: setattr(self._thread, "waiting_on_a_call", False))
         extracted = [memory for memory in self._call.result().memory if memory.text.strip()]
         return _Extraction(memory=extracted).model_dump_json()
 

@@ -2,15 +2,14 @@
 
 import importlib
 import logging
-import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 from permem_gen.core.embeddings import Embedder
+from permem_gen.core.environment import environment
 from permem_gen.core.errors import InputError, missing_extra
 from permem_gen.llm.backend import Message
 
@@ -44,7 +43,7 @@ def provided(config: Any) -> Any:
 @cache
 def load_library() -> None:
     # On import it makes a folder for its telemetry id, by default in the home folder.
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MEM0_DIR=folder, MEM0_TELEMETRY="False"):
+    with tempfile.TemporaryDirectory() as folder, environment(MEM0_DIR=folder, MEM0_TELEMETRY="False"):
         try:
             telemetry = importlib.import_module("mem0.memory.telemetry")
         except ImportError:

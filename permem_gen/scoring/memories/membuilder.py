@@ -1,13 +1,13 @@
 """MemBuilder (arXiv 2601.05488): core, episodic, semantic and procedural memory."""
 
-import re
 from typing import Literal
 
 from pydantic import BaseModel
 
+from permem_gen.core.language import sentences
 from permem_gen.llm.client import together
 from permem_gen.llm.forms import list_of, narrowed, one_of
-from permem_gen.scoring.memories.bank import Bank, lines
+from permem_gen.scoring.memories.prompted import PromptedMemory, lines
 from permem_gen.scoring.protocol import Chat, Entry
 
 CORE = "core"
@@ -21,8 +21,6 @@ _OPERATIONS = {
 }
 KINDS = (CORE, *_OPERATIONS)
 _MOST_OPERATIONS = 10
-# The full stop of an initial or a title ends no sentence.
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.)\s+|(?<=[。！？])|\n")
 
 
 class CoreEdit(BaseModel):
@@ -51,7 +49,7 @@ class _Operations(BaseModel):
     operations: list[_Operation]
 
 
-class MemBuilder(Bank):
+class MemBuilder(PromptedMemory):
     """Each entry begins with its kind. The core is one entry a sentence, so that a budget counts all of it."""
 
     disabled: tuple[str, ...] = ("the trained policy", "the core in every answer's context")
@@ -60,11 +58,11 @@ class MemBuilder(Bank):
         entries = await self.entries()
         core = _of_kind(CORE, entries)
         related = await self._nearest(chat.transcript, [e for e in entries if e.id not in core], self._entries_shown)
-        sentences, *written = await together(
+        revised, *written = await together(
             [self._revised_core(chat, "\n".join(core.values()))]
             + [self._new_entries(kind, chat, related) for kind in _OPERATIONS]
         )
-        await self._replace_core(core, sentences)
+        await self._replace_core(core, revised)
         for kind, texts in zip(_OPERATIONS, written, strict=True):
             self._add(*(_prefix(kind) + text for text in texts))
 
@@ -75,12 +73,12 @@ class MemBuilder(Bank):
         if len(core) > _CORE_CHARS:
             shorter = await self._client.fill(_Compressed, "memory/compress", core=core, chars=_COMPRESSED_CORE_CHARS)
             core = shorter.text.strip() or core
-        return lines(_SENTENCE_END.split(core[:_CORE_CHARS]))
+        return lines(sentences(core[:_CORE_CHARS]))
 
-    async def _replace_core(self, old: dict[str, str], sentences: list[str]) -> None:
+    async def _replace_core(self, old: dict[str, str], revised: list[str]) -> None:
         """An unchanged sentence keeps its entry, and a new one takes over the entry of one that went."""
-        vacated = [entry_id for entry_id, sentence in old.items() if sentence not in sentences]
-        new = [_prefix(CORE) + sentence for sentence in sentences if sentence not in old.values()]
+        vacated = [entry_id for entry_id, sentence in old.items() if sentence not in revised]
+        new = [_prefix(CORE) + sentence for sentence in revised if sentence not in old.values()]
         self._texts.update(zip(vacated, new, strict=False))
         self._add(*new[len(vacated) :])
         await self.delete(vacated[len(new) :])

@@ -1,10 +1,10 @@
 """The plainest memory: what the user wrote."""
 
-from permem_gen.scoring.memories.recorded import Shelf
+from permem_gen.scoring.memories.recorded import AppendOnlyMemory
 from permem_gen.scoring.protocol import Chat
 
 
-class Raw(Shelf):
+class Raw(AppendOnlyMemory):
     append_only = True
 
     async def write(self, chat: Chat) -> None:

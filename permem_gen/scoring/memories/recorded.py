@@ -6,7 +6,7 @@ from itertools import count
 from permem_gen.scoring.protocol import Chat
 
 
-class Shelf:
+class AppendOnlyMemory:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._ids = map(str, count())
@@ -22,7 +22,7 @@ class Shelf:
         self._texts.update((next(self._ids), text) for text in texts)
 
 
-class Recorded(Shelf):
+class Recorded(AppendOnlyMemory):
     """Plays back what a system wrote: one batch of texts for each write."""
 
     def __init__(self, batches: Iterable[list[str]]) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from permem_gen.llm.forms import answers, list_of, narrowed, numbered
-from permem_gen.scoring.memories.bank import Bank, by_number, entry_number, lines, one_line
+from permem_gen.scoring.memories.prompted import PromptedMemory, by_number, entry_number, lines, one_line
 from permem_gen.scoring.protocol import Chat, Entry
 
 _MOST_TOPICS = 10
@@ -22,7 +22,7 @@ class _Placement(BaseModel):
     merged: str
 
 
-class Rmm(Bank):
+class Rmm(PromptedMemory):
     session_only = True
     disabled: tuple[str, ...] = ("retrospective reflection (the reranker)", "raw turns beside the summaries")
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from permem_gen.core.files import read_record
 from permem_gen.llm.client import together
-from permem_gen.scoring.budget import Held
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, HeldEntry, Tools
 from permem_gen.training import ratings
-from permem_gen.training.amac.signals import FILE_NAME, Weights, signals
+from permem_gen.training.amac.signals import FILE_NAME, AmacWeights, signals
 from permem_gen.training.turns import Candidate, candidate, candidates
 
 
@@ -21,15 +20,15 @@ class _Scoring:
     english_only = True
 
     def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, folder = inside(tools)
-        self._weights = read_record(Path(folder, FILE_NAME), Weights) if folder else Weights()
+        self._client, self._embedder, folder = tools.client, tools.embedder, tools.argument
+        self._weights = read_record(Path(folder, FILE_NAME), AmacWeights) if folder else AmacWeights()
 
     async def _utility(self, turn: Candidate) -> float:
         return self._weights.own_utility(turn)
 
 
 class _Asking(_Scoring):
-    roles = ("memory",)
+    model_roles = ("memory",)
 
     async def _utility(self, turn: Candidate) -> float:
         return await ratings.worth(turn, self._client)
@@ -63,7 +62,7 @@ class LowestScoreFirst(_Scoring):
         super().__init__(tools)
         self._candidate = lru_cache(maxsize=4096)(lambda text, chat: candidate(text, chat, self._embedder))
 
-    async def order(self, held: list[Held]) -> list[Held]:
+    async def order(self, held: list[HeldEntry]) -> list[HeldEntry]:
         held = sorted(held, key=lambda entry: entry.order)
         turns = await asyncio.to_thread(lambda: [self._candidate(entry.text, entry.chat) for entry in held])
         vectors, today = np.array([turn.vector for turn in turns]), max(entry.chat.date for entry in held)

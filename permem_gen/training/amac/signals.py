@@ -41,7 +41,7 @@ class Utility(Record):
         return probability(self.calibration(scores[..., None]))
 
 
-class Weights(Record):
+class AmacWeights(Record):
     """The defaults are the published ones."""
 
     weights: tuple[float, float, float, float, float] = (0.1, 0.1, 0.1, 0.1, 0.6)

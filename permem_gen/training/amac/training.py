@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from permem_gen.benchmark.splits import folds_of, groups_of
 from permem_gen.core.errors import PermemError
-from permem_gen.scoring.linear import Flags, Floats, fit_logistic, fit_ridge, folds_of, write_weights
+from permem_gen.scoring.linear import Flags, Floats, fit_logistic, fit_ridge, write_weights
 from permem_gen.scoring.lives import lives
 from permem_gen.training import ratings
-from permem_gen.training.amac.signals import FILE_NAME, Utility, Weights, signals
-from permem_gen.training.course import Course
+from permem_gen.training.amac.signals import FILE_NAME, AmacWeights, Utility, signals
+from permem_gen.training.context import FoldContext
 from permem_gen.training.turns import Candidate, History
 
 _PENALTY = 10.0
@@ -28,82 +29,83 @@ class _Table(NamedTuple):
     stating: Flags
 
 
-def train(course: Course) -> None:
-    histories, unseen = course.histories(course.users), course.histories(course.left_out)
-    if course.tutor.teaches:
-        fitted, utilities = Weights(), _asked(course, histories)
+def train(context: FoldContext) -> None:
+    histories, unseen = context.histories(context.users), context.histories(context.left_out)
+    if context.models.teaches:
+        fitted, utilities = AmacWeights(), _asked(context, histories)
     else:
         fitted, utilities = _fitted(histories)
-    table = _table(course, histories, utilities)
-    weights = _for_budget(_search(course, fitted, table), table, histories, course.settings.budget)
-    write_weights(course.folder / FILE_NAME, weights)
-    course.log.measure("untrained", lambda: _measured(course, Weights(), unseen))
-    course.log.measure("trained", lambda: _measured(course, weights, unseen))
+    table = _table(context, histories, utilities)
+    weights = _for_budget(_search(context, fitted, table), table, histories, context.settings.budget)
+    write_weights(context.folder / FILE_NAME, weights)
+    context.log.measure("untrained", lambda: _measured(context, AmacWeights(), unseen))
+    context.log.measure("trained", lambda: _measured(context, weights, unseen))
 
 
-def _fitted(histories: list[History]) -> tuple[Weights, dict[Candidate, float]]:
+def _fitted(histories: list[History]) -> tuple[AmacWeights, dict[Candidate, float]]:
     """The search is given each turn's utility by a fit that had not seen its user, as it will be in use."""
     turns = [turn for history in histories for turn in history.turns]
     stating = {turn for history in histories for turn in history.stating.values()}
     features, labels = np.array([turn.features for turn in turns]), np.array([turn in stating for turn in turns])
-    parts = [h.turns for h in histories] if len(histories) > 1 else histories[0].sessions
-    groups = np.repeat(range(len(parts)), [len(part) for part in parts])
+    by_user = {history.user.id: history.turns for history in histories}
+    parts = [[turn for user in group for turn in by_user[user]] for group in groups_of(h.user for h in histories)]
     unseen_scores = np.zeros(len(turns))
-    for fold in folds_of(range(len(parts))):
-        if (rest := ~np.isin(groups, fold)).any():
+    for fold in map(set, folds_of(parts if len(parts) > 1 else histories[0].sessions)):
+        if (rest := np.array([turn not in fold for turn in turns])).any():
             unseen_scores[~rest] = fit_ridge(features[rest], labels[rest] * 1.0, _PENALTY)(features[~rest])
     calibration = fit_logistic(unseen_scores[:, None], labels, 1.0)
     utility = Utility(score=fit_ridge(features, labels * 1.0, _PENALTY), calibration=calibration)
-    return Weights(utility=utility), dict(zip(turns, utility.calibrated(unseen_scores).tolist(), strict=True))
+    return AmacWeights(utility=utility), dict(zip(turns, utility.calibrated(unseen_scores).tolist(), strict=True))
 
 
-def _asked(course: Course, histories: list[History]) -> dict[Candidate, float]:
-    course.log.doing("asking for each turn's utility")
-    tutor = course.tutor
+def _asked(context: FoldContext, histories: list[History]) -> dict[Candidate, float]:
+    context.log.doing("asking for each turn's utility")
+    models = context.models
     asking = {
-        turn: tutor.attempt(h.user.id, f"rating turn {number}", ratings.worth(turn, teacher))
+        turn: models.attempt(h.user.id, f"rating turn {number}", ratings.worth(turn, teacher))
         for h in histories
-        if (teacher := tutor.teacher(h.user.id))
+        if (teacher := models.teacher(h.user.id))
         for number, turn in enumerate(h.turns, 1)
     }
     rated = {
-        turn: rating for turn, rating in zip(asking, tutor.run(asking.values()), strict=True) if rating is not None
+        turn: rating for turn, rating in zip(asking, models.run(asking.values()), strict=True) if rating is not None
     }
     if not rated:
         raise PermemError("No turn could be rated. Check the model, and run the command again.")
     return rated
 
 
-def _table(course: Course, histories: list[History], utilities: dict[Candidate, float]) -> _Table:
+def _table(context: FoldContext, histories: list[History], utilities: dict[Candidate, float]) -> _Table:
     """Novelty is against what utility alone would have admitted, so that one table serves every set of weights."""
     rows, labels = {}, []
     for history in histories:
-        held: deque[Floats] = deque(maxlen=course.settings.budget)
+        held: deque[Floats] = deque(maxlen=context.settings.budget)
         stating = set(history.stating.values())
         for turn in filter(utilities.__contains__, history.turns):
             rows[turn] = signals(turn, utilities[turn], list(held))
             labels.append(turn in stating)
-            held.extend([turn.vector] * (utilities[turn] >= 0.5))
+            if utilities[turn] >= 0.5:
+                held.append(turn.vector)
     return _Table(list(rows), np.array(list(rows.values())), np.array(labels))
 
 
-def _search(course: Course, start: Weights, table: _Table) -> Weights:
+def _search(context: FoldContext, start: AmacWeights, table: _Table) -> AmacWeights:
     """Outward from the published weights, which a tie leaves in place."""
     grid = np.array([p for p in product(range(_TENTHS + 1), repeat=5) if sum(p) == _TENTHS]) / _TENTHS
     grid = grid[np.abs(grid - start.weights).sum(axis=1).argsort(kind="stable")]
     best, best_f1 = start, float(_f1(start.scores(table.signals) >= start.threshold, table.stating))
     for step, part in enumerate(np.array_split(grid, _CURVE_POINTS)):
-        course.log.step("search", step, _CURVE_POINTS, {"f1": best_f1})
+        context.log.step("search", step, _CURVE_POINTS, {"f1": best_f1})
         for weights in part:
             tried = start.model_copy(update={"weights": tuple(weights.tolist())})
             f1 = _f1(tried.scores(table.signals) >= _THRESHOLDS[:, None], table.stating)
             if f1.max() > best_f1:
                 best, best_f1 = tried.model_copy(update={"threshold": float(_THRESHOLDS[f1.argmax()])}), float(f1.max())
-    course.log.step("search", _CURVE_POINTS, _CURVE_POINTS, {"f1": best_f1})
+    context.log.step("search", _CURVE_POINTS, _CURVE_POINTS, {"f1": best_f1})
     return best
 
 
-def _for_budget(weights: Weights, table: _Table, histories: list[History], budget: int) -> Weights:
+def _for_budget(weights: AmacWeights, table: _Table, histories: list[History], budget: int) -> AmacWeights:
     """F1 knows nothing of the budget, so the threshold is then moved to where the most would have been retained."""
     scores = weights.scores(table.signals)
     thresholds = np.quantile(scores, _SHARES_REFUSED).round(4).tolist()
@@ -126,12 +128,12 @@ def _retained(admitted: set[Candidate], histories: list[History], budget: int) -
     return fmean(rates)
 
 
-def _measured(course: Course, weights: Weights, unseen: list[History]) -> dict[str, float]:
-    if course.tutor.teaches:
-        utilities = _asked(course, unseen)
+def _measured(context: FoldContext, weights: AmacWeights, unseen: list[History]) -> dict[str, float]:
+    if context.models.teaches:
+        utilities = _asked(context, unseen)
     else:
         utilities = {turn: weights.own_utility(turn) for history in unseen for turn in history.turns}
-    table = _table(course, unseen, utilities)
+    table = _table(context, unseen, utilities)
     admitted = weights.scores(table.signals) >= weights.threshold
     return {"f1": float(_f1(admitted, table.stating)), "saved": float(admitted.mean())}
 

@@ -13,7 +13,7 @@ from permem_gen.training.turns import Candidate
 
 
 @dataclass(eq=False)
-class Decision:
+class AgentStep:
     state: Tensor
     action: int
     log_prob: float
@@ -21,7 +21,7 @@ class Decision:
 
 
 @dataclass(eq=False)
-class Plan(Decision):
+class SaveDecision(AgentStep):
     turn: Candidate
     fullness: float
     worth: float | None = None
@@ -30,9 +30,9 @@ class Plan(Decision):
 
 
 @dataclass(eq=False)
-class Recall(Decision):
+class Recall(AgentStep):
     query: Candidate
-    memory: Plan | None
+    memory: SaveDecision | None
     quality: float | None = None
 
 
@@ -40,7 +40,7 @@ class Agent:
     def __init__(self, heads: Heads, budget: int, dice: random.Random | None = None) -> None:
         """With no `dice`, it takes the likeliest action."""
         self._heads, self._budget, self._dice = heads, budget, dice
-        self.held: dict[Candidate, Plan] = {}
+        self.held: dict[Candidate, SaveDecision] = {}
 
     @torch.no_grad()
     def recall(self, queries: Sequence[Candidate]) -> list[Recall]:
@@ -60,7 +60,7 @@ class Agent:
         return recalls
 
     @torch.no_grad()
-    def plan(self, turns: Sequence[Candidate]) -> list[Plan]:
+    def plan(self, turns: Sequence[Candidate]) -> list[SaveDecision]:
         if not (turns := [turn for turn in turns if turn.text]):
             return []
         fullness = min(1.0, len(self.held) / self._budget)
@@ -68,7 +68,7 @@ class Agent:
         saving, values, _ = self._heads.plan(states)
         actions = [1 - self._pick([odds, 1 - odds]) for odds in saving.probs.tolist()]  # a tie saves
         log_probs = saving.log_prob(torch.tensor(actions).float()).tolist()
-        plans = list(map(Plan, states, actions, log_probs, values.tolist(), turns, repeat(fullness)))
+        plans = list(map(SaveDecision, states, actions, log_probs, values.tolist(), turns, repeat(fullness)))
         self.held |= {plan.turn: plan for plan in plans if plan.action}
         return plans
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.distributions import Bernoulli, Categorical
 
-from permem_gen.core.english import FUNCTION_WORDS
+from permem_gen.core.language import FUNCTION_WORDS
 from permem_gen.core.words import words
 from permem_gen.training.turns import Candidate
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 
 from permem_gen.benchmark.schema import Turn
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, Tools
 from permem_gen.training.icml.agent import Agent
 from permem_gen.training.icml.heads import OFFERED, Heads, nearest, trigger_state
 from permem_gen.training.icml.ppo import EPOCHS, Batch
-from permem_gen.training.icml.raters import ModelRater, OwnRater, Rater
+from permem_gen.training.icml.raters import ModelRater, OwnRater, TurnRater
 from permem_gen.training.models import trained
 from permem_gen.training.settings import TrainSettings
 from permem_gen.training.turns import Candidate, candidate, candidates
@@ -23,7 +23,7 @@ class Icml:
     disabled: tuple[str, ...] = ("online learning",)
 
     def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, folder = inside(tools)
+        self._client, self._embedder, folder = tools.client, tools.embedder, tools.argument
         self._latest = Chat(datetime.date.min, (Turn(role="user", content="Hello."),))
         self._heads = Heads.load(Path(folder)) if folder else Heads(len(self._query("Hello.").features))
         self._settings = trained(Path(folder)).settings if folder else TrainSettings()
@@ -65,7 +65,7 @@ class OnlineIcml(Icml):
         self._optimiser = torch.optim.Adam(self._heads.parameters(), self._settings.icml.online_rate)
         self._rater = self._new_rater()
 
-    def _new_rater(self) -> Rater:
+    def _new_rater(self) -> TurnRater:
         return OwnRater(self._heads)
 
     async def _take(self, turns: list[Candidate]) -> None:
@@ -82,7 +82,7 @@ class OnlineIcml(Icml):
 
 
 class OnlineIcmlWithJudge(OnlineIcml):
-    roles = ("answerer", "judge")
+    model_roles = ("answerer", "judge")
 
-    def _new_rater(self) -> Rater:
+    def _new_rater(self) -> TurnRater:
         return ModelRater(self._client)

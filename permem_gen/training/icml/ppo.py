@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from permem_gen.training import losses, rewards
 from permem_gen.training.folder import Figures
-from permem_gen.training.icml.agent import Decision, Plan, Recall
+from permem_gen.training.icml.agent import AgentStep, Recall, SaveDecision
 from permem_gen.training.icml.heads import Heads
-from permem_gen.training.settings import Icml
+from permem_gen.training.settings import IcmlSettings
 
 EPOCHS = 4
 
@@ -33,7 +33,7 @@ class Steps:
     reward: float
 
     @classmethod
-    def of(cls, trajectories: Iterable[Sequence[tuple[Decision, float]]]) -> "Steps | None":
+    def of(cls, trajectories: Iterable[Sequence[tuple[AgentStep, float]]]) -> "Steps | None":
         rows = [
             (step, reward, advantage)
             for own in trajectories
@@ -56,7 +56,9 @@ class Steps:
 class Batch:
     """A trajectory is one head's decisions in one session. A decision that could not be rated is left out."""
 
-    def __init__(self, plans: Iterable[list[Plan]], recalls: Iterable[list[Recall]], settings: Icml) -> None:
+    def __init__(
+        self, plans: Iterable[list[SaveDecision]], recalls: Iterable[list[Recall]], settings: IcmlSettings
+    ) -> None:
         rated = [[(plan, reward) for plan in own if (reward := reward_of(plan, settings)) is not None] for own in plans]
         self._worth = torch.tensor([plan.worth for own in rated for plan, _ in own])
         self._planner = Steps.of(rated)
@@ -79,7 +81,7 @@ class Batch:
         return figures
 
 
-def reward_of(plan: Plan, settings: Icml) -> float | None:
+def reward_of(plan: SaveDecision, settings: IcmlSettings) -> float | None:
     quality = plan.first_use.quality if plan.first_use else 0.0
     if plan.worth is None or quality is None:
         return None

@@ -12,7 +12,7 @@ from permem_gen.llm.client import Client, together
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.training import ratings
 from permem_gen.training.evidence import questions_after
-from permem_gen.training.icml.agent import Plan, Recall
+from permem_gen.training.icml.agent import Recall, SaveDecision
 from permem_gen.training.icml.heads import Heads
 from permem_gen.training.turns import Candidate, History, candidate
 
@@ -23,8 +23,8 @@ _UNRELATED, _SAME_MATTER = 0.3, 0.7
 Guard = Callable[[str, Coroutine[Any, Any, float]], Awaitable[float | None]]
 
 
-class Rater(Protocol):
-    async def rate(self, plans: Iterable[Plan], recalls: Iterable[Recall]) -> None:
+class TurnRater(Protocol):
+    async def rate(self, plans: Iterable[SaveDecision], recalls: Iterable[Recall]) -> None:
         """Fill in their `worth` and `quality`."""
 
 
@@ -52,7 +52,7 @@ class ReferenceRater:
             self._answers[queries[-1]] = answer
         return queries
 
-    async def rate(self, plans: Iterable[Plan], recalls: Iterable[Recall]) -> None:
+    async def rate(self, plans: Iterable[SaveDecision], recalls: Iterable[Recall]) -> None:
         for plan in plans:
             plan.worth = float(plan.turn in self._stating)
         for recall in recalls:
@@ -67,10 +67,10 @@ class ModelRater:
     def __init__(self, client: Client, guard: Guard = lambda _, rating: rating) -> None:
         self._client, self._guard = client, guard
 
-    async def rate(self, plans: Iterable[Plan], recalls: Iterable[Recall]) -> None:
+    async def rate(self, plans: Iterable[SaveDecision], recalls: Iterable[Recall]) -> None:
         await together([*map(self._worth, plans), *map(self._quality, recalls)])
 
-    async def _worth(self, plan: Plan) -> None:
+    async def _worth(self, plan: SaveDecision) -> None:
         rating = ratings.worth(plan.turn, self._client.playing("judge"))
         plan.worth = await self._guard(f"rating {_named(plan.turn)}", rating)
 
@@ -85,7 +85,7 @@ class OwnRater:
     def __init__(self, heads: Heads) -> None:
         self._frozen = deepcopy(heads)
 
-    async def rate(self, plans: Iterable[Plan], recalls: Iterable[Recall]) -> None:
+    async def rate(self, plans: Iterable[SaveDecision], recalls: Iterable[Recall]) -> None:
         with torch.no_grad():
             for plan in plans:
                 plan.worth = float(self._frozen.plan(plan.state)[2].sigmoid())

@@ -10,7 +10,7 @@ from permem_gen.benchmark.schema import Turn
 from permem_gen.llm.client import Client
 from permem_gen.llm.forms import Text, integer, list_of, narrowed
 from permem_gen.scoring.protocol import Chat
-from permem_gen.training.course import Course
+from permem_gen.training.context import FoldContext
 from permem_gen.training.turns import Candidate, History, candidate, candidates
 
 _PREQUELS = 4
@@ -34,40 +34,40 @@ class _Prequel(BaseModel):
     passing: list[str]
 
 
-def storylines(course: Course, histories: list[History]) -> list[Episode]:
-    tutor = course.tutor
-    if not tutor.teaches:
-        return [episode for history in histories for episode in _traced(course, history)]
-    course.log.doing("writing storylines")
+def storylines(context: FoldContext, histories: list[History]) -> list[Episode]:
+    models = context.models
+    if not models.teaches:
+        return [episode for history in histories for episode in _traced(context, history)]
+    context.log.doing("writing storylines")
     writing = [
-        tutor.attempt(user, f"storyline {number} of seed {seed}", _written(course, turns, angle, teacher))
+        models.attempt(user, f"storyline {number} of seed {seed}", _written(context, turns, angle, teacher))
         for history in histories
-        if (teacher := tutor.teacher(user := history.user.id))
-        for seed, turns in enumerate(_seeds(course, history), 1)
+        if (teacher := models.teacher(user := history.user.id))
+        for seed, turns in enumerate(_seeds(context, history), 1)
         for number, angle in enumerate(_ANGLES, 1)
     ]
-    return [episode for storyline in tutor.run(writing) for episode in storyline or ()]
+    return [episode for storyline in models.run(writing) for episode in storyline or ()]
 
 
-def _seeds(course: Course, history: History) -> list[list[Candidate]]:
+def _seeds(context: FoldContext, history: History) -> list[list[Candidate]]:
     sessions = [turns for turns in history.sessions if turns]
-    return course.dice("seeds", history.user.id).sample(sessions, min(len(sessions), _SEEDS_A_USER))
+    return context.dice("seeds", history.user.id).sample(sessions, min(len(sessions), _SEEDS_A_USER))
 
 
-async def _written(course: Course, later: list[Candidate], angle: str, client: Client) -> list[Episode]:
+async def _written(context: FoldContext, later: list[Candidate], angle: str, client: Client) -> list[Episode]:
     episodes = []
     for _ in range(_PREQUELS):
         form = narrowed(_Prequel, explains=integer(1, len(later)), passing=list_of(Text, 2))
         prequel = await client.fill(form, "learn/prequel", said=later[0].chat.user_messages, angle=angle)
-        said = course.dice(prequel.needed).sample([prequel.needed, *prequel.passing], 3)
+        said = context.dice(prequel.needed).sample([prequel.needed, *prequel.passing], 3)
         chat = Chat(later[0].chat.date - _BETWEEN_PREQUELS, tuple(Turn(role="user", content=text) for text in said))
-        turns = candidates(chat, course.embedder)
+        turns = candidates(chat, context.embedder)
         episodes.append(Episode(turns, [(later[prequel.explains - 1], turns[said.index(prequel.needed)])]))
         later = turns
     return episodes
 
 
-def _traced(course: Course, history: History) -> Iterator[Episode]:
+def _traced(context: FoldContext, history: History) -> Iterator[Episode]:
     """With no model to write them, a project's last session is the seed, and its own sessions lead back from it."""
     pairs = [(session, turns) for session, turns in zip(history.user.sessions, history.sessions, strict=True) if turns]
     seeds: dict[tuple[str, int | None], list[Chat]] = {}
@@ -76,5 +76,5 @@ def _traced(course: Course, history: History) -> Iterator[Episode]:
         later.append(turns[0].chat)
         if session.project_id is None or len(later) <= 1 + _PREQUELS:
             facts = [fact for fact in session.gt_memory if fact in history.stating]
-            queries = [candidate(fact.probing_question or fact.fact, later[0], course.embedder) for fact in facts]
+            queries = [candidate(fact.probing_question or fact.fact, later[0], context.embedder) for fact in facts]
             yield Episode(turns, list(zip(queries, map(history.stating.__getitem__, facts), strict=True)))

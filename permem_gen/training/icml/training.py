@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from permem_gen.core.errors import PermemError
-from permem_gen.training.course import Course
+from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
-from permem_gen.training.icml.agent import Agent, Plan, Recall
+from permem_gen.training.icml.agent import Agent, Recall, SaveDecision
 from permem_gen.training.icml.heads import OFFERED, Heads, nearest, planner_states, trigger_state
 from permem_gen.training.icml.ppo import EPOCHS, Batch
 from permem_gen.training.icml.raters import ModelRater, ReferenceRater
@@ -24,32 +24,34 @@ _HARD_NEGATIVES = 3
 _PPO_PENALTY = 0.25  # of the warm-up's, as a policy gradient is about that much weaker than a likelihood's
 
 
-def train(course: Course) -> None:
-    settings = course.settings.icml
-    histories = course.histories(course.users)
-    seen, unseen = ([_Arena(course, one) for one in own] for own in (histories, course.histories(course.left_out)))
+def train(context: FoldContext) -> None:
+    settings = context.settings.icml
+    histories = context.histories(context.users)
+    seen, unseen = (
+        [_RatedHistory(context, one) for one in own] for own in (histories, context.histories(context.left_out))
+    )
     states = planner_states([turn for history in histories for turn in history.turns])
     heads = Heads(len(histories[0].turns[0].features))
     heads.centre = states.mean(dim=0)
 
     def measured() -> Figures:
-        return _played(course, heads, unseen, course.dice("measured"), explore=False).figures()
+        return _played(context, heads, unseen, context.dice("measured"), explore=False).figures()
 
-    course.log.measure("untrained", measured)
-    if steps := course.steps(settings.warm_up_steps):
-        warming = _warm_up(course, heads, storylines(course, histories))
-        Stage(course, "warm-up", heads, heads.parameters(), steps, settings.warm_up_rate).minimise(warming)
-    course.log.measure("warmed-up", measured)
-    steps = EPOCHS * course.steps(settings.rounds)
-    ppo = Stage(course, "ppo", heads, heads.parameters(), steps, settings.learning_rate, rewarded=True)
-    ppo.minimise(_ppo(course, heads, seen, len(states)), save_after=EPOCHS)
-    course.log.measure("trained", measured)
-    heads.save(course.folder)
+    context.log.measure("untrained", measured)
+    if steps := context.steps(settings.warm_up_steps):
+        warming = _warm_up(context, heads, storylines(context, histories))
+        Stage(context, "warm-up", heads, heads.parameters(), steps, settings.warm_up_rate).minimise(warming)
+    context.log.measure("warmed-up", measured)
+    steps = EPOCHS * context.steps(settings.rounds)
+    ppo = Stage(context, "ppo", heads, heads.parameters(), steps, settings.learning_rate, rewarded=True)
+    ppo.minimise(_ppo(context, heads, seen, len(states)), save_after=EPOCHS)
+    context.log.measure("trained", measured)
+    heads.save(context.folder)
 
 
-def _warm_up(course: Course, heads: Heads, episodes: list[Episode]) -> Objective:
+def _warm_up(context: FoldContext, heads: Heads, episodes: list[Episode]) -> Objective:
     """The Trigger's needed memory stands among its session's other turns, and among turns from anywhere."""
-    everything, dice = [turn for episode in episodes for turn in episode.turns], course.dice("negatives")
+    everything, dice = [turn for episode in episodes for turn in episode.turns], context.dice("negatives")
     needed, pairs, right = set(), [], []
     for episode in episodes:
         for query, turn in episode.needed:
@@ -71,30 +73,30 @@ def _warm_up(course: Course, heads: Heads, episodes: list[Episode]) -> Objective
     return objective
 
 
-def _ppo(course: Course, heads: Heads, arenas: list["_Arena"], turns: int) -> Objective:
+def _ppo(context: FoldContext, heads: Heads, arenas: list["_RatedHistory"], turns: int) -> Objective:
     batches: list[Batch] = []
     users = max(1, _SESSIONS_A_ROUND * len(arenas) // sum(len(arena.history.sessions) for arena in arenas))
 
     def objective(step: int) -> tuple[Tensor, Figures]:
         if step % EPOCHS == 0:
-            dice = course.dice("round", step)
-            batches[:] = [_played(course, heads, dice.sample(arenas, min(users, len(arenas))), dice, explore=True)]
+            dice = context.dice("round", step)
+            batches[:] = [_played(context, heads, dice.sample(arenas, min(users, len(arenas))), dice, explore=True)]
         return batches[0].loss(heads) + bool(batches[0]) * _PPO_PENALTY * heads.penalty() / turns, batches[0].figures()
 
     return objective
 
 
-class _Arena:
+class _RatedHistory:
     """One user's history, and who rates what is done in it."""
 
-    def __init__(self, course: Course, history: History) -> None:
-        self.history, user, tutor = history, history.user.id, course.tutor
-        judge = tutor.judge(user)
+    def __init__(self, context: FoldContext, history: History) -> None:
+        self.history, user, models = history, history.user.id, context.models
+        judge = models.judge(user)
         self.rater = (
-            ModelRater(judge, partial(tutor.attempt, user)) if judge else ReferenceRater(history, course.embedder)
+            ModelRater(judge, partial(models.attempt, user)) if judge else ReferenceRater(history, context.embedder)
         )
 
-    def play(self, agent: Agent, dice: random.Random) -> tuple[list[list[Plan]], list[list[Recall]]]:
+    def play(self, agent: Agent, dice: random.Random) -> tuple[list[list[SaveDecision]], list[list[Recall]]]:
         plans, recalls = [], []
         for session, turns in enumerate(self.history.sessions):
             queries = self.rater.queries(session, dice) if isinstance(self.rater, ReferenceRater) else turns
@@ -104,11 +106,13 @@ class _Arena:
         return plans, recalls
 
 
-def _played(course: Course, heads: Heads, arenas: list[_Arena], dice: random.Random, *, explore: bool) -> Batch:
+def _played(
+    context: FoldContext, heads: Heads, arenas: list[_RatedHistory], dice: random.Random, *, explore: bool
+) -> Batch:
     """A whole history is played before any of it is rewarded, so a late reward reaches its decision on policy."""
-    games = [arena.play(Agent(heads, course.settings.budget, dice if explore else None), dice) for arena in arenas]
-    course.tutor.run(
+    games = [arena.play(Agent(heads, context.settings.budget, dice if explore else None), dice) for arena in arenas]
+    context.models.run(
         arena.rater.rate(chain(*plans), chain(*recalls)) for arena, (plans, recalls) in zip(arenas, games, strict=True)
     )
     plans, recalls = zip(*games, strict=True)
-    return Batch(chain(*plans), chain(*recalls), course.settings.icml)
+    return Batch(chain(*plans), chain(*recalls), context.settings.icml)

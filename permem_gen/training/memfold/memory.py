@@ -9,17 +9,17 @@ from torch import Tensor
 from permem_gen.core.seeds import seed_of
 from permem_gen.llm.prompts import Prompts
 from permem_gen.scoring.memories.memory_r1 import extract_facts
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, Tools
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.memfold.model import FoldingModel
-from permem_gen.training.models import POLICY_PROMPTS, Trained, trained
-from permem_gen.training.serving import Served, in_turn
+from permem_gen.training.models import POLICY_PROMPTS, TrainedModel, trained
+from permem_gen.training.serving import ServedPolicy, in_turn
 from permem_gen.training.settings import TrainSettings
 
 
 class MemFold:
     def __init__(self, tools: Tools) -> None:
-        client, _, folder = inside(tools)
+        client, folder = tools.client, tools.argument
         self._model, writer = _loaded(trained(Path(folder)) if folder else None)
         self._writer = writer.in_place_of(client)
         self._latents: Tensor | None = None
@@ -46,7 +46,7 @@ class MemFold:
 
 
 @cache
-def _loaded(saved: Trained | None) -> tuple[FoldingModel, Served]:
+def _loaded(saved: TrainedModel | None) -> tuple[FoldingModel, ServedPolicy]:
     if saved:
         name, settings, prompts = saved.name, saved.settings, saved.prompts()
         model = FoldingModel(LanguageModel.trained(settings.base, saved.folder), prompts, settings)
@@ -55,4 +55,4 @@ def _loaded(saved: Trained | None) -> tuple[FoldingModel, Served]:
         settings, prompts = TrainSettings(), Prompts(POLICY_PROMPTS, None, {}, small=True)
         name, language = settings.base, LanguageModel.untrained(settings.base, settings.lora.rank, seed_of(0))
         model = FoldingModel(language, prompts, settings)
-    return model, Served(name, model.language, prompts, settings.lora.most_entry_chars)
+    return model, ServedPolicy(name, model.language, prompts, settings.lora.most_entry_chars)

@@ -12,10 +12,10 @@ from permem_gen.training import losses, rewards
 from permem_gen.training.folder import Figures
 from permem_gen.training.language import ADAPTER
 from permem_gen.training.memfold.compressor import Compressor
-from permem_gen.training.memfold.contexts import Context
+from permem_gen.training.memfold.contexts import NotesSoFar
 from permem_gen.training.memfold.model import FoldingModel
-from permem_gen.training.policy.scenes import Lesson
-from permem_gen.training.policy.warm_up import Pupil
+from permem_gen.training.policy.demonstrations import Demonstration
+from permem_gen.training.policy.warm_up import PolicyModel
 
 TEACHER = "teacher"
 
@@ -24,25 +24,29 @@ _SIDE_WEIGHT = 0.1  # of alignment, of the Gram term and of the anchor
 
 
 class Objectives:
-    def __init__(self, pupil: Pupil, model: FoldingModel, contexts: list[Context]) -> None:
-        self._pupil, self._model, self.contexts = pupil, model, contexts
-        self._course, self._language, self._lora = pupil.course, pupil.language, pupil.course.settings.lora
+    def __init__(self, policy_model: PolicyModel, model: FoldingModel, contexts: list[NotesSoFar]) -> None:
+        self._policy_model, self._model, self.contexts = policy_model, model, contexts
+        self._context, self._language, self._lora = (
+            policy_model.context,
+            policy_model.language,
+            policy_model.context.settings.lora,
+        )
         self._states = cache(model.states)
 
-    def soft(self, context: Context, compressor: Compressor | None = None) -> Tensor:
-        vectors: Tensor = (compressor or self._model.compressor)(map(self._states, context.history))
+    def soft(self, so_far: NotesSoFar, compressor: Compressor | None = None) -> Tensor:
+        vectors: Tensor = (compressor or self._model.compressor)(map(self._states, so_far.history))
         return vectors
 
     def reconstruct(self, step: int) -> tuple[Tensor, Figures]:
         """The newest notes first, as far as a reply may run."""
-        batch = [context for context, _ in self._draw("reconstruct", step, self._lora.batch)]
+        batch = [so_far for so_far, _ in self._draw("reconstruct", step, self._lora.batch)]
         most = self._lora.most_reply_tokens
-        replies = [self._language.reply_ids("\n".join(reversed(context.notes)))[:most] for context in batch]
-        return self._surprise([self._model.from_soft(self.soft(context), None) for context in batch], replies), {}
+        replies = [self._language.reply_ids("\n".join(reversed(so_far.notes)))[:most] for so_far in batch]
+        return self._surprise([self._model.from_soft(self.soft(so_far), None) for so_far in batch], replies), {}
 
     def separate(self, step: int) -> tuple[Tensor, Figures]:
-        batch = [context for context, _ in self._draw("separate", step, max(2, self._lora.batch))]
-        soft = torch.stack([self.soft(context) for context in batch])
+        batch = [so_far for so_far, _ in self._draw("separate", step, max(2, self._lora.batch))]
+        soft = torch.stack([self.soft(so_far) for so_far in batch])
         text = torch.stack([self._language.embed(self._language.ids("\n".join(c.notes))).mean(dim=0) for c in batch])
         separation = losses.separation_loss(soft) if len(batch) > 1 else soft.new_zeros(())
         loss = separation + _SIDE_WEIGHT * (losses.alignment_loss(soft, text.float()) + losses.gram_loss(soft))
@@ -50,29 +54,29 @@ class Objectives:
 
     def reason(self, step: int) -> tuple[Tensor, Figures]:
         batch = self._draw("reason", step, self._lora.batch)
-        return self._answering([self.soft(context) for context, _ in batch], [fact for _, fact in batch]), {}
+        return self._answering([self.soft(so_far) for so_far, _ in batch], [fact for _, fact in batch]), {}
 
-    def read(self, anchor: Compressor, writing: Sequence[Lesson], step: int) -> tuple[Tensor, Figures]:
+    def read(self, anchor: Compressor, writing: Sequence[Demonstration], step: int) -> tuple[Tensor, Figures]:
         """The one adapter must also go on writing, and read text so that it can teach the last stage."""
         batch = self._draw("read", step, self._lora.batch)
-        soft = torch.stack([self.soft(context) for context, _ in batch])
+        soft = torch.stack([self.soft(so_far) for so_far, _ in batch])
         with torch.no_grad():
-            anchored = torch.stack([self.soft(context, anchor) for context, _ in batch])
+            anchored = torch.stack([self.soft(so_far, anchor) for so_far, _ in batch])
         answering = self._answering(list(soft), [fact for _, fact in batch])
         drift = (soft - anchored).square().mean() / anchored.square().mean()
-        (context, fact), lesson = batch[0], self._course.dice("rehearse", step).choice(writing)
+        (so_far, fact), demonstration = batch[0], self._context.dice("rehearse", step).choice(writing)
         rehearsal = self._surprise(
-            [self._text_prompt(context, fact), self._language.embed(self._pupil.ids(lesson))],
-            [self._language.reply_ids(fact.answer), self._language.reply_ids(lesson.reply)],
+            [self._text_prompt(so_far, fact), self._language.embed(self._policy_model.ids(demonstration))],
+            [self._language.reply_ids(fact.answer), self._language.reply_ids(demonstration.reply)],
         )
         return answering + _SIDE_WEIGHT * drift + rehearsal, {"answer_loss": answering.item()}
 
     def on_policy(self, step: int) -> tuple[Tensor, Figures]:
         """The student answers from soft memory, and the frozen reader scores the same tokens from text."""
         lora, language, prompts, text_prompts, facts = self._lora, self._language, [], [], []
-        for context, fact in self._draw("on-policy", step, lora.sessions_per_step):
-            prompts += [self._model.from_soft(self.soft(context), fact.probing_question)] * lora.rollouts
-            text_prompts += [self._text_prompt(context, fact)] * lora.rollouts
+        for so_far, fact in self._draw("on-policy", step, lora.sessions_per_step):
+            prompts += [self._model.from_soft(self.soft(so_far), fact.probing_question)] * lora.rollouts
+            text_prompts += [self._text_prompt(so_far, fact)] * lora.rollouts
             facts += [fact] * lora.rollouts
         replies = language.sample(prompts, _ANSWER_TOKENS, lora.temperature)
         earned = [rewards.answer_reward(language.text(ids), f.answer) for ids, f in zip(replies, facts, strict=True)]
@@ -85,16 +89,16 @@ class Objectives:
         student, mask = language.log_probs(prompts, replies, lora.temperature)
         policy = losses.reply_mean(losses.clipped_loss(student, student.detach(), advantages.to(student)), mask)
         distillation = losses.gated_distillation(student, teacher, mask)
-        loss = policy + self._course.settings.memfold.distillation_weight * distillation
+        loss = policy + self._context.settings.memfold.distillation_weight * distillation
         return loss, {"reward": fmean(earned), "distillation": distillation.item()}
 
-    def _draw(self, stage: str, step: int, count: int) -> list[tuple[Context, Fact]]:
-        dice = self._course.dice(stage, step)
+    def _draw(self, stage: str, step: int, count: int) -> list[tuple[NotesSoFar, Fact]]:
+        dice = self._context.dice(stage, step)
         return [(c, dice.choice(c.needed)) for c in dice.sample(self.contexts, min(count, len(self.contexts)))]
 
-    def _text_prompt(self, context: Context, fact: Fact) -> Tensor:
-        notes, question = context.notes, fact.probing_question
-        nearest = self._course.embedder.nearest(question, notes, self._lora.entries_shown)
+    def _text_prompt(self, so_far: NotesSoFar, fact: Fact) -> Tensor:
+        notes, question = so_far.notes, fact.probing_question
+        nearest = self._context.embedder.nearest(question, notes, self._lora.entries_shown)
         return self._model.from_text([notes[index] for index in sorted(nearest)], question)
 
     def _answering(self, soft: list[Tensor], facts: list[Fact]) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 from permem_gen.benchmark.schema import Fact, Session
 from permem_gen.llm.forms import F
-from permem_gen.scoring.memories.bank import one_line
+from permem_gen.scoring.memories.prompted import one_line
 from permem_gen.scoring.protocol import Entry
 
 

@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from permem_gen.scoring.memories.rmm import Rmm
-from permem_gen.scoring.protocol import Entry, Tools, inside
-from permem_gen.training.models import Trained, trained
+from permem_gen.scoring.protocol import Entry, Tools
+from permem_gen.training.models import TrainedModel, trained
 
 RETRIEVED = 20
 
@@ -41,7 +41,7 @@ class RerankedRmm(Rmm):
 
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._reranker = _loaded(trained(Path(inside(tools).argument)))
+        self._reranker = _loaded(trained(Path(tools.argument)))
 
     async def search(self, query: str, k: int) -> list[Entry]:
         found = await super().search(query, max(k, RETRIEVED))
@@ -50,7 +50,7 @@ class RerankedRmm(Rmm):
 
 
 @cache
-def _loaded(model: Trained) -> Reranker:
+def _loaded(model: TrainedModel) -> Reranker:
     saved = load_file(model.folder / _FILE)
     reranker = Reranker(len(saved["of_query"]))
     reranker.load_state_dict(saved)

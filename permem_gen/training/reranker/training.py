@@ -14,9 +14,9 @@ from permem_gen.scoring.lives import lives
 from permem_gen.scoring.memories.rmm import Rmm
 from permem_gen.scoring.probes import askable
 from permem_gen.training import losses, rewards
-from permem_gen.training.course import Course
+from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
-from permem_gen.training.policy.scenes import classroom, taught
+from permem_gen.training.policy.demonstrations import memory_writer, taught
 from permem_gen.training.reranker.model import RETRIEVED, Reranker
 from permem_gen.training.stages import Stage
 
@@ -40,18 +40,20 @@ class _Cited(BaseModel):
     cited: list[int]
 
 
-def train(course: Course) -> None:
-    settings = course.settings.rmm
-    searches, unseen = _searches(course, course.users), _searches(course, course.left_out)
+def train(context: FoldContext) -> None:
+    settings = context.settings.rmm
+    searches, unseen = _searches(context, context.users), _searches(context, context.left_out)
     if not searches:
         raise InputError("The reranker learns from probing questions that some entry answers, and there are none.")
     reranker = Reranker(searches[0].vectors.shape[1])
 
     def objective(step: int) -> tuple[Tensor, Figures]:
-        batch = course.dice("rerank", step).choices(searches, k=_BATCH)
+        batch = context.dice("rerank", step).choices(searches, k=_BATCH)
         scores = [reranker(search.vectors[0], search.vectors[1:]) / _TEMPERATURE for search in batch]
         picks = [(own - torch.empty_like(own).exponential_().log()).argsort(descending=True) for own in scores]
-        cited = course.tutor.run(_cited(course, s, p[:_PASSED_ON].tolist()) for s, p in zip(batch, picks, strict=True))
+        cited = context.models.run(
+            _cited(context, s, p[:_PASSED_ON].tolist()) for s, p in zip(batch, picks, strict=True)
+        )
         loss, earned = 0 * scores[0].sum(), []
         for own, order, marks in zip(scores, picks, cited, strict=True):
             if marks is not None:
@@ -61,40 +63,40 @@ def train(course: Course) -> None:
                 earned += paid
         return loss, {"reward": fmean(earned)} if earned else {}
 
-    course.log.measure("untrained", lambda: _measured(reranker, unseen))
-    steps = course.steps(settings.steps)
-    stage = Stage(course, "reinforce", reranker, reranker.parameters(), steps, settings.learning_rate, rewarded=True)
+    context.log.measure("untrained", lambda: _measured(reranker, unseen))
+    steps = context.steps(settings.steps)
+    stage = Stage(context, "reinforce", reranker, reranker.parameters(), steps, settings.learning_rate, rewarded=True)
     stage.minimise(objective)
-    course.log.measure("trained", lambda: _measured(reranker, unseen))
-    reranker.save(course.folder)
+    context.log.measure("trained", lambda: _measured(reranker, unseen))
+    reranker.save(context.folder)
 
 
-def _searches(course: Course, users: list[User]) -> list[_Search]:
+def _searches(context: FoldContext, users: list[User]) -> list[_Search]:
     """Each fact is asked for in the last session that needs it, of the teacher's summaries or else of the turns."""
-    scenes = taught(course, classroom(course, Rmm), users) if course.tutor.teaches else []
+    scenes = taught(context, memory_writer(context, Rmm), users) if context.models.teaches else []
     summaries = {(scene.user, scene.session.session_id): scene.after for scene in scenes}
     searches = []
-    for user, history in zip(users, course.histories(users), strict=True):
+    for user, history in zip(users, context.histories(users), strict=True):
         for life in askable(lives(user, len(user.sessions), "exact")):
             fact, now = life.fact, life.checks[-1]
             turns = [turn.text for session in history.sessions[: now + 1] for turn in session]
-            held = summaries.get((user.id, user.sessions[now].session_id), []) if course.tutor.teaches else turns
-            found = [held[index] for index in course.embedder.nearest(fact.probing_question, held, RETRIEVED)]
+            held = summaries.get((user.id, user.sessions[now].session_id), []) if context.models.teaches else turns
+            found = [held[index] for index in context.embedder.nearest(fact.probing_question, held, RETRIEVED)]
             stating = history.stating[fact].text if fact in history.stating else None
             helpful = [entry == stating or rewards.holds_answer(entry, fact.answer) for entry in found]
-            if any(helpful) or (found and course.tutor.rewards):
-                vectors = torch.from_numpy(course.embedder([fact.probing_question, *found]))
+            if any(helpful) or (found and context.models.rewards):
+                vectors = torch.from_numpy(context.embedder([fact.probing_question, *found]))
                 searches.append(_Search(user.id, fact, found, vectors, helpful))
     return searches
 
 
-async def _cited(course: Course, search: _Search, picked: list[int]) -> list[bool] | None:
-    if not (judge := course.tutor.judge(search.user)):
+async def _cited(context: FoldContext, search: _Search, picked: list[int]) -> list[bool] | None:
+    if not (judge := context.models.judge(search.user)):
         return [search.helpful[index] for index in picked]
     form = narrowed(_Cited, cited=list_of(integer(1, len(picked)), 0, len(picked)))
     shown = [search.entries[index] for index in picked]
     answering = judge.playing("answerer").fill(form, "learn/cite", question=search.fact.probing_question, entries=shown)
-    reply = await course.tutor.attempt(search.user, f"answering for {search.fact.id}", answering)
+    reply = await context.models.attempt(search.user, f"answering for {search.fact.id}", answering)
     return [number in reply.cited for number in range(1, len(picked) + 1)] if reply else None
 
 

@@ -117,8 +117,11 @@ def _dialogue(
         if turns and (turns[-1].role == "user") == is_own:
             content = f"{turns.pop().content}\n{content}"
         turns.append(Turn(role="user" if is_own else "assistant", content=content))
-        own_turns |= dict.fromkeys(turn_ids(item.get("dia_id")) * is_own, len(turns) - 1)
-    return turns + [Turn(role="assistant", content=_NO_REPLY)] * (len(turns) % 2), own_turns
+        if is_own:
+            own_turns |= dict.fromkeys(turn_ids(item.get("dia_id")), len(turns) - 1)
+    if len(turns) % 2:
+        turns.append(Turn(role="assistant", content=_NO_REPLY))
+    return turns, own_turns
 
 
 def _date(value: Any) -> datetime.date | None:

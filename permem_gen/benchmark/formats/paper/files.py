@@ -8,12 +8,13 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from permem_gen.core.decoding import unreadable
+from permem_gen.core.decoding import decode, unreadable
 from permem_gen.core.errors import InputError
 
 MOST_FILES = 500_000
 MOST_FILE_BYTES = 50_000_000
-MOST_USER_BYTES = 1_000_000_000
+MOST_USER_BYTES = 100_000_000
+"""A user is held in memory whole. This is over 4,000 sessions of the paper's length."""
 _MOST_DEPTH = 4
 
 _SESSION = re.compile(r"session[_-]?(\d{1,9})\.json", re.IGNORECASE)
@@ -35,22 +36,25 @@ class SessionFiles:
                 self.by_user[user][int(match[1])] = name
         if not self.by_user:
             raise InputError(f"{path} has no manifest.json and no USER/session_0001.json files. Check the path.")
+
+    def refuse_large_users(self) -> None:
         for user, files in self.by_user.items():
             if sum(self._sizes[name] for name in files.values()) > MOST_USER_BYTES:
-                raise InputError(f"{path}: user {user} is larger than the limit of {MOST_USER_BYTES // 10**6} MB.")
+                limit = f"{MOST_USER_BYTES // 10**6} MB"
+                raise InputError(f"{self._path}: user {user} is larger than the limit of {limit}. Use fewer sessions.")
 
     def beside(self, file_name: str) -> bytes | None:
         """A file that accompanies the users' folders."""
         return next((self._bytes(name) for name in self._sizes if PurePosixPath(name).name == file_name), None)
 
     def document(self, name: str) -> dict[str, Any]:
-        data = self._bytes(name)
+        text = decode(self._bytes(name), self.where(name))
         try:
-            document = json.loads(data, strict=False)
-            if re.search(rb"\\u[dD][89a-fA-F]", data):  # half of a surrogate pair cannot be written out again
+            document = json.loads(text, strict=False)
+            if re.search(r"\\u[dD][89a-fA-F]", text):  # half of a surrogate pair cannot be written out again
                 document = json.loads(_SURROGATE.sub("", json.dumps(document, ensure_ascii=False)))
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{self.where(name)} is not valid UTF-8 JSON: {error}. Mend or remove it.") from None
+            raise InputError(f"{self.where(name)} is not valid JSON: {error}. Mend or remove it.") from None
         if not isinstance(document, dict):
             raise InputError(f"{self.where(name)} must hold one JSON object. Mend or remove it.")
         return document

@@ -8,14 +8,17 @@ from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.paper.files import SessionFiles
 from permem_gen.benchmark.formats.paper.sessions import read_sessions
 from permem_gen.benchmark.schema import Session, Shift, User
+from permem_gen.core.decoding import decode
 from permem_gen.core.errors import InputError
 from permem_gen.core.tables import Row, parse_rows, read_rows
+from permem_gen.core.tables.delimited import from_text_cell
 
 _CUTOFF_COLUMNS = ("uuid", "last_static_session")
 
 
 def open_paper_layout(path: Path, cutoffs: Path | None, *, language: str | None = None) -> Benchmark:
     files = SessionFiles(path)
+    files.refuse_large_users()
     rows = read_rows(cutoffs, known_columns=_CUTOFF_COLUMNS) if cutoffs else _beside(files, "static_cutoffs.csv")
     last_static = _pairs(rows, "last_static_session")
     if cutoffs and (unlisted := [user for user in files.by_user if user not in dict(last_static)]):
@@ -35,12 +38,14 @@ def open_paper_layout(path: Path, cutoffs: Path | None, *, language: str | None 
         return User(id=user, persona=str(personas.get(user) or ""), profile=[], shift=shift, sessions=sessions)
 
     name = path.resolve().name
-    return Benchmark(name, list(files.by_user), language, read, failed_sessions=excluded, _anomalies=anomalies)
+    return Benchmark(
+        name, list(files.by_user), language, read, failed_sessions=excluded, _anomalies=anomalies, _kind="paper_layout"
+    )
 
 
 def _beside(files: SessionFiles, name: str) -> Iterable[Row]:
     data = files.beside(name)
-    return parse_rows(data.decode("utf-8-sig", "replace"), name, known_columns=_CUTOFF_COLUMNS) if data else []
+    return parse_rows(decode(data, name), name, known_columns=_CUTOFF_COLUMNS) if data else []
 
 
 def _pairs(rows: Iterable[Row], column: str) -> list[tuple[str, int]]:
@@ -51,7 +56,7 @@ def _pairs(rows: Iterable[Row], column: str) -> list[tuple[str, int]]:
         digits, _, decimals = number.replace(",", ".").partition(".")
         if not user or not digits.isdecimal() or decimals not in ("", "0", "00"):
             raise InputError(f"{row.where} needs a 'uuid' and a whole number under '{column}'. Mend the row or header.")
-        pairs.append((str(user).strip(), int(digits)))
+        pairs.append((from_text_cell(str(user).strip()), int(digits)))
     return pairs
 
 

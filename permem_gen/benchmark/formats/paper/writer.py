@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from permem_gen.benchmark.dataset import Benchmark
+from permem_gen.core.tables.delimited import as_text_cell
 
 
 def write_permembench(benchmark: Benchmark, folder: Path) -> None:
@@ -17,8 +18,8 @@ def write_permembench(benchmark: Benchmark, folder: Path) -> None:
             text = json.dumps(fields, ensure_ascii=False, indent=1) + "\n"
             (folder / user.id / f"session_{session.session_id:04}.json").write_bytes(text.encode())
         if user.shift:
-            cutoffs.append((user.id, user.shift.first_session - 1))
-    excluded = [(user, session_id) for user, ids in benchmark.failed_sessions.items() for session_id in ids]
+            cutoffs.append((as_text_cell(user.id), user.shift.first_session - 1))
+    excluded = [(as_text_cell(user), number) for user, ids in benchmark.failed_sessions.items() for number in ids]
     for name, rows, column in (
         ("static_cutoffs", cutoffs, "last_static_session"),
         ("excluded", excluded, "session_id"),

@@ -4,13 +4,15 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, Field, ValidationError
 
 from permem_gen.benchmark.schema import Variant
+from permem_gen.benchmark.splits import Split
 from permem_gen.core.decoding import read_text
 from permem_gen.core.errors import InputError
+from permem_gen.core.files import first_error
 from permem_gen.core.records import Record
 
 MANIFEST = "release_manifest.json"
@@ -20,8 +22,6 @@ RELEASE_FORMAT = 1
 MOST_MANIFEST_BYTES = 16 * 2**20
 MOST_SHARD_BYTES = 10**9
 MOST_RELEASE_BYTES = 100 * 10**9
-
-OriginKind = Literal["generated", "sample", "paper_layout", "locomo"]
 
 _SHARD_PATH = re.compile(r"data/(users|(sessions|memories)_(static|dynamic))/(train|validation|test)-\d{5}\.parquet")
 
@@ -43,11 +43,11 @@ class Shard(Record):
         return self.path.split("/")[1]
 
     @property
-    def split(self) -> str:
-        return self.path.split("/")[2].partition("-")[0]
+    def split(self) -> Split:
+        return cast(Split, self.path.split("/")[2].partition("-")[0])
 
 
-class Player(Record):
+class ModelRecord(Record):
     model: str
     params: dict[str, bool | int | float | str]
 
@@ -55,7 +55,7 @@ class Player(Record):
 class GenerationRecord(Record):
     permem_gen_version: str
     settings: dict[str, Any]
-    models: dict[str, list[Player]]
+    models: dict[str, list[ModelRecord]]
     prompts: dict[str, str]
 
 
@@ -69,7 +69,8 @@ class PassRate(Record):
 class Origin(Record):
     """Where the data first came from. It is handed on when a release is exported again."""
 
-    kind: OriginKind
+    kind: str
+    """`generated`, `sample`, `paper_layout`, `locomo`, or another format's name for its data."""
     recipe: GenerationRecord | None = None
     quality: list[PassRate] = []
     quality_caveats: list[str] = []
@@ -150,9 +151,3 @@ def checksum(path: Path) -> str:
 
 def damaged(name: str, cause: str) -> InputError:
     return InputError(f"{name} is not a sound release ({cause}). Fetch or export it again.")
-
-
-def first_error(error: ValidationError) -> str:
-    first = error.errors()[0]
-    place = ".".join(map(str, first["loc"]))
-    return f"{place[:80]!r}: {first['msg'].removeprefix('Value error, ')}"

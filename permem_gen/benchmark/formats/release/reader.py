@@ -13,26 +13,28 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from permem_gen.benchmark.dataset import Benchmark, Table
-from permem_gen.benchmark.formats.paper.files import MOST_USER_BYTES
 from permem_gen.benchmark.formats.release.manifest import (
     MANIFEST,
     Shard,
     checksum,
     damaged,
-    first_error,
     read_release_manifest,
 )
 from permem_gen.benchmark.formats.release.tables import SCHEMAS, as_user
 from permem_gen.benchmark.schema import User
+from permem_gen.benchmark.splits import Split
 from permem_gen.core.decoding import unreadable
 from permem_gen.core.errors import InputError
+from permem_gen.core.files import first_error
 
 _FOLDER_NAME = re.compile(r"(?![A-Za-z]:|\.)[^/\\\x00-\x1f]{1,255}")  # other formats name folders after users
 _PLAIN_ENCODINGS = {"PLAIN", "RLE"}
 _BYTES_PER_VALUE = 8
+_MOST_UNPACKED_BYTES = 10**9
 
 
-def open_release(folder: Path, name: str) -> Benchmark:
+def open_release(folder: Path, name: str = "") -> Benchmark:
+    name = name or folder.resolve().name
     manifest = read_release_manifest(folder / MANIFEST, name)
     for shard in manifest.shards:
         _verify(folder, shard, name)
@@ -58,6 +60,7 @@ def open_release(folder: Path, name: str) -> Benchmark:
         missing_users=manifest.missing_users,
         failed_sessions=manifest.failed_sessions,
         _failed_are_excluded=manifest.failed_are_excluded,
+        _stored_splits={user: place.split for user, place in people.places.items()},
         _kind="release",
         _folder=folder,
     )
@@ -79,6 +82,7 @@ def _verify(folder: Path, shard: Shard, name: str) -> None:
 class _Place(NamedTuple):
     path: str
     row_group: int
+    split: Split
 
 
 class _RowsByUser:
@@ -89,7 +93,7 @@ class _RowsByUser:
         self._row_group = lru_cache(maxsize=3)(self._read)  # users come from the three splits in turn
         self.places: dict[str, _Place] = {}
         for shard in shards:
-            self._index(shard.path)
+            self._index(shard.path, shard.split)
 
     def of(self, user: str) -> list[dict[str, Any]]:
         if not (place := self.places.get(user)):
@@ -97,20 +101,20 @@ class _RowsByUser:
         with self._reading(place.path):
             return list(self._row_group(place).filter(pc.field("user") == user).to_pylist())
 
-    def _index(self, path: str) -> None:
+    def _index(self, path: str, split: Split) -> None:
         with self._reading(path), pq.ParquetFile(self._folder / path) as file:
             if not all(field in file.schema_arrow for field in self._schema):
                 raise damaged(self._name, f"{path} has other columns than a release has")
             for number in range(file.num_row_groups):
-                if _unpacked_size(file.metadata.row_group(number)) > MOST_USER_BYTES:
-                    limit = f"{MOST_USER_BYTES // 10**6} MB"
+                if _unpacked_size(file.metadata.row_group(number)) > _MOST_UNPACKED_BYTES:
+                    limit = f"{_MOST_UNPACKED_BYTES // 10**6} MB"
                     raise InputError(f"{self._name}: {path} may unpack to more than the limit of {limit} at once.")
                 for user in file.read_row_group(number, ["user"])["user"].unique().to_pylist():
                     if not _FOLDER_NAME.fullmatch(user or ""):
                         raise damaged(self._name, f"the user id {str(user)[:80]!r} is a path that leads out of it")
                     if user in self.places:
                         raise damaged(self._name, f"user {user} is in it twice")
-                    self.places[user] = _Place(path, number)
+                    self.places[user] = _Place(path, number, split)
 
     def _read(self, place: _Place) -> Any:
         with pq.ParquetFile(self._folder / place.path) as file:

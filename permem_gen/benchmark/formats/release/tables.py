@@ -1,6 +1,5 @@
 """A benchmark as three tables. The schemas are explicit, so no shard's types depend on the values in it."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,14 +64,8 @@ SCHEMAS: dict[Table, Any] = {
 }
 
 
-def split_of(user_id: str) -> str:
-    """80, 10 and 10 percent, by the id alone: a user never changes split, whoever else is released."""
-    tenth = int(hashlib.sha256(user_id.encode()).hexdigest(), 16) % 10
-    return {8: "validation", 9: "test"}.get(tenth, "train")
-
-
-def as_arrow(user: User, table: Table) -> Any:
-    owner = {"user": user.id, "split": split_of(user.id)}
+def as_arrow(user: User, split: str, table: Table) -> Any:
+    owner = {"user": user.id, "split": split}
     try:
         return pa.Table.from_pylist([owner | row for row in _rows(user, table)], schema=SCHEMAS[table])
     except (OverflowError, pa.ArrowInvalid):

@@ -8,8 +8,18 @@ from typing import Any
 from permem_gen.benchmark.formats.run.plan import UserProgress
 from permem_gen.benchmark.schema import Rating, Session
 from permem_gen.core.errors import InputError
-from permem_gen.core.files import JOURNAL, locked, read_record, stream_records, write_record, write_records
+from permem_gen.core.files import (
+    JOURNAL,
+    count_records,
+    locked,
+    read_record,
+    stream_records,
+    write_record,
+    write_records,
+)
 from permem_gen.core.records import Record
+
+CUT_FILE_REMEDY = "Run the same `permem-gen generate` command, which makes it again from the journal."
 
 
 class ModelEntry(Record):
@@ -22,12 +32,16 @@ class ModelEntry(Record):
 class RunManifest(Record):
     """How a run was made. It holds no key, address or local path."""
 
+    FORMAT = 2
+
     permem_gen_version: str
     seed: int
     config: dict[str, Any]
     models: dict[str, list[ModelEntry]]
     prompts: dict[str, str]
     minors_left_out: int
+    personas_sampled: bool = False
+    """Whether they were drawn from a source too long to read. Format 1 read every file whole."""
 
 
 class RunFolder:
@@ -35,6 +49,7 @@ class RunFolder:
         self.path = path
         self.manifest_file = path / "manifest.json"
         self.journal_file = path / JOURNAL
+        self.prompts = path / "prompts"
         self.quality_file = path / "quality.json"
 
     def read_manifest(self) -> RunManifest:
@@ -60,12 +75,27 @@ class RunFolder:
         if not (path := self._file(user, "user.json")).exists():
             return None
         progress = read_record(path, UserProgress)
-        # Deleting a file is the way to have it made again.
-        if progress.reached("dialogues") and not self.has_sessions(user):
+        # A file that was deleted or cut short is made again.
+        if count_records(self._file(user, "sessions.jsonl")) < progress.sessions:
             return progress.model_copy(update={"stage": "shift"})
-        if progress.reached("quality") and not self._file(user, "ratings.jsonl").exists():
+        if progress.stage == "quality" and count_records(self._file(user, "ratings.jsonl")) < (progress.ratings or 1):
             return progress.model_copy(update={"stage": "dialogues"})
         return progress
+
+    def cut_files(self) -> list[str]:
+        """Those that hold fewer lines than were saved, as paths within the folder."""
+        cut = []
+        for user in self.user_ids():
+            saved = read_record(self._file(user, "user.json"), UserProgress)
+            ratings = saved.ratings or (1 if saved.stage == "quality" else 0)
+            for name, lines in {"sessions.jsonl": saved.sessions, "ratings.jsonl": ratings}.items():
+                if (path := self._file(user, name)).exists() and count_records(path) < lines:
+                    cut.append(f"users/{user}/{name}")
+        return cut
+
+    def require_whole(self) -> None:
+        if cut := self.cut_files():
+            raise InputError(f"{self.path / cut[0]} is cut short. {CUT_FILE_REMEDY}")
 
     def all_progress(self) -> Iterator[UserProgress]:
         """That of every user, and of no persona that was passed over."""
@@ -75,10 +105,10 @@ class RunFolder:
         return self._file(user, "sessions.jsonl").exists()
 
     def sessions(self, user: str) -> list[Session]:
-        return list(stream_records(self._file(user, "sessions.jsonl"), Session, "user"))
+        return list(stream_records(self._file(user, "sessions.jsonl"), Session, "user", skip_cut_line=True))
 
     def ratings(self, user: str) -> list[Rating]:
-        return list(stream_records(self._file(user, "ratings.jsonl"), Rating))
+        return list(stream_records(self._file(user, "ratings.jsonl"), Rating, skip_cut_line=True))
 
     def save(self, progress: UserProgress, sessions: list[Session], ratings: list[Rating]) -> None:
         user = progress.plan.persona.id
@@ -90,6 +120,7 @@ class RunFolder:
             write_records(self._file(user, "sessions.jsonl"), sessions, user=user)
         if ratings:
             write_records(self._file(user, "ratings.jsonl"), ratings)
+            progress = progress.model_copy(update={"ratings": len(ratings)})
         write_record(self._file(user, "user.json"), progress)  # last, so that it never claims more than is there
 
     def forget(self, user: str) -> None:
@@ -107,7 +138,7 @@ class RunFolder:
         return self.path / "passed_over" / f"{user}.json"
 
 
-class UntouchedRunFolder(RunFolder):
+class ReadOnlyRunFolder(RunFolder):
     """For a dry run: it is read, and never written."""
 
     def save(self, progress: UserProgress, sessions: list[Session], ratings: list[Rating]) -> None:

@@ -2,15 +2,12 @@
 
 import datetime
 from itertools import pairwise
-from typing import Literal, Self, get_args
+from typing import Self
 
 from pydantic import model_validator
 
 from permem_gen.benchmark.schema import DomainUse, EventRef, Fact, Frequency, Persona, Session, Shift, User
 from permem_gen.core.records import Failure, Record
-
-Stage = Literal["profile", "skeleton", "timeline", "shift", "dialogues", "quality"]
-STAGES: tuple[Stage, ...] = get_args(Stage)
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
@@ -133,14 +130,26 @@ class Plan(Record):
 class UserProgress(Record):
     """How far one user's generation has come."""
 
+    FORMAT = 2
+
     plan: Plan
-    stage: Stage | None = None
+    stage: str | None = None
     """The last stage that is complete."""
     failures: list[Failure] = []
-
-    def reached(self, stage: Stage) -> bool:
-        return self.stage is not None and STAGES.index(self.stage) >= STAGES.index(stage)
+    ratings: int | None = None
+    """How many were saved. Format 1 does not say."""
 
     @property
     def passed_over(self) -> bool:
-        return self.reached("profile") and not self.plan.eligible
+        return self.stage is not None and not self.plan.eligible
+
+    @property
+    def failed_sessions(self) -> list[int]:
+        return [failure.session_id for failure in self.failures if failure.stage == "dialogues" and failure.session_id]
+
+    @property
+    def sessions(self) -> int:
+        """How many were saved."""
+        if self.failed_sessions or self.stage in ("dialogues", "quality"):
+            return len(self.plan.schedule()) - len(self.failed_sessions)
+        return 0

@@ -10,12 +10,13 @@ from permem_gen.benchmark.schema import User
 def open_run(path: Path) -> Benchmark:
     folder = RunFolder(path)
     config = folder.read_manifest().config
+    folder.require_whole()
     planned, failed = {}, {}
     for progress in folder.all_progress():
         if folder.has_sessions(user := progress.plan.persona.id):
             planned[user] = len(progress.plan.schedule())
-            if ids := [f.session_id for f in progress.failures if f.stage == "dialogues" and f.session_id]:
-                failed[user] = ids
+            if progress.failed_sessions:
+                failed[user] = progress.failed_sessions
 
     def read(user: str) -> User:
         progress = folder.progress(user)

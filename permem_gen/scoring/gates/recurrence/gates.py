@@ -3,10 +3,10 @@
 from collections import deque
 
 from permem_gen.core.embeddings import Embedder
-from permem_gen.scoring.gates.recurrence.reading import Reading, read
+from permem_gen.scoring.gates.recurrence.reading import ChatFeatures, read
 from permem_gen.scoring.gates.recurrence.threads import REMEMBERED_CHATS, with_hindsight
 from permem_gen.scoring.gates.recurrence.weights import load_weights
-from permem_gen.scoring.protocol import Chat, Tools, inside
+from permem_gen.scoring.protocol import Chat, Tools
 
 
 class _Fitted:
@@ -14,14 +14,14 @@ class _Fitted:
     takes_argument = True
 
     def __init__(self, tools: Tools) -> None:
-        _, self._embedder, folder = inside(tools)
-        self._weights = load_weights(folder, self._embedder.name)
+        self._embedder = tools.embedder
+        self._weights = load_weights(tools.argument, self._embedder.name)
 
     @classmethod
-    def check(cls, argument: str, embedder: Embedder) -> None:
+    def check_argument(cls, argument: str, embedder: Embedder) -> None:
         load_weights(argument, embedder.name)
 
-    def _stores(self, readings: list[Reading], *, hindsight: bool) -> list[bool]:
+    def _stores(self, readings: list[ChatFeatures], *, hindsight: bool) -> list[bool]:
         model = self._weights.model_for(readings)
         return [bool(store) for store in model.stores(readings, with_hindsight(readings), hindsight=hindsight)]
 
@@ -29,7 +29,7 @@ class _Fitted:
 class Recurrence(_Fitted):
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._so_far: deque[Reading] = deque(maxlen=REMEMBERED_CHATS)
+        self._so_far: deque[ChatFeatures] = deque(maxlen=REMEMBERED_CHATS)
 
     def decide(self, chat: Chat) -> bool:
         self._so_far.append(read(chat, self._embedder))

@@ -7,7 +7,7 @@ import numpy as np
 
 from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.core.embeddings import Embedder
-from permem_gen.core.english import FUNCTION_WORDS, sentences
+from permem_gen.core.language import FUNCTION_WORDS, sentences
 from permem_gen.core.words import words
 from permem_gen.scoring.linear import Floats
 from permem_gen.scoring.protocol import Chat
@@ -35,7 +35,7 @@ _STEM_LETTERS = 5
 
 
 @dataclass(frozen=True)
-class Reading:
+class ChatFeatures:
     manner: Floats
     """How the user talks: the mean of their sentences' embeddings, then the rate of each cue."""
     topic: Floats
@@ -45,11 +45,11 @@ class Reading:
     fingerprint: str
 
 
-def read(chat: Chat, embedder: Embedder) -> Reading:
+def read(chat: Chat, embedder: Embedder) -> ChatFeatures:
     said = "\n".join(chat.user_messages)
     typical = embedder(_spread(sentences(said)) or [said]).mean(axis=0, dtype=np.float64)
     spoken = {word for turn in chat.turns for word in words(turn.content)}
-    return Reading(
+    return ChatFeatures(
         manner=np.concatenate([typical / np.linalg.norm(typical), cue_rates(said)]),
         topic=embedder([said])[0].astype(np.float64),
         terms=frozenset(word[:_STEM_LETTERS] for word in spoken - FUNCTION_WORDS),

@@ -1,5 +1,1 @@
 """A judge that needs no key and no torch: a logistic model over how an entry's words and values match a fact's."""
-
-from permem_gen.scoring.judges.local.judge import LocalJudge
-
-__all__ = ["LocalJudge"]

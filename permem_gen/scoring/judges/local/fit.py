@@ -8,18 +8,19 @@ import numpy as np
 
 from permem_gen.benchmark.loading import load
 from permem_gen.benchmark.schema import User
+from permem_gen.benchmark.splits import folds_of, groups_of
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER, embedder
 from permem_gen.core.resources import shipped
-from permem_gen.scoring.judges.local.judge import WEIGHTS_FILE, Fold, Weights, keeps, ruled_out
+from permem_gen.scoring.judges.local.judge import WEIGHTS_FILE, JudgeFold, JudgeWeights, keeps, ruled_out
 from permem_gen.scoring.judges.local.matching import Match
-from permem_gen.scoring.linear import Linear, fingerprints, fit_logistic, folds_of, write_weights
+from permem_gen.scoring.linear import Linear, fingerprints, fit_logistic, write_weights
 
 _PENALTY = 3.0
 _OTHER_TURNS = 6
 _IMPORTANCE = {"same": 2.0, "wrong": 1.0, "vague": 1.0, "evidence turn": 1.0, "other turn": 1.0}
 
 
-class Pair(NamedTuple):
+class LabelledPair(NamedTuple):
     user: str
     fact: str
     entry: str
@@ -27,25 +28,25 @@ class Pair(NamedTuple):
     present: bool
 
 
-def written_pairs() -> list[Pair]:
+def written_pairs() -> list[LabelledPair]:
     with jsonlines.open(shipped("outputs/sample/judge_pairs.jsonl")) as rows:
-        return [Pair(**row) for row in rows]
+        return [LabelledPair(**row) for row in rows]
 
 
-def turn_pairs(user: User) -> Iterator[Pair]:
+def turn_pairs(user: User) -> Iterator[LabelledPair]:
     """Each fact with the turn that states it, and with the user's nearest other turns, which are taken not to."""
     turns = [turn.content for session in user.sessions for turn in session.dialogue if turn.role == "user"]
     for session in user.sessions:
         for fact in session.gt_memory:
             assert fact.evidence_turn is not None
             evidence = session.dialogue[fact.evidence_turn].content
-            yield Pair(user.id, fact.fact, evidence, "evidence turn", True)
+            yield LabelledPair(user.id, fact.fact, evidence, "evidence turn", True)
             others = [turn for turn in turns if turn != evidence]
             for index in embedder(DEFAULT_EMBEDDER).nearest(fact.fact, others, _OTHER_TURNS):
-                yield Pair(user.id, fact.fact, others[index], "other turn", False)
+                yield LabelledPair(user.id, fact.fact, others[index], "other turn", False)
 
 
-def fit(pairs: Sequence[Pair]) -> Weights:
+def fit(pairs: Sequence[LabelledPair]) -> JudgeWeights:
     matches = {pair: Match(pair.fact, pair.entry) for pair in pairs}
     features = {pair: match.features() for pair, match in matches.items() if not ruled_out(match)}
 
@@ -59,13 +60,13 @@ def fit(pairs: Sequence[Pair]) -> Weights:
         )
 
     folds = [
-        Fold(left_out=out, fingerprints=fingerprints(p.fact for p in pairs if p.user in out), model=without(out))
-        for out in folds_of(sorted({pair.user for pair in pairs}))
+        JudgeFold(left_out=out, fingerprints=fingerprints(p.fact for p in pairs if p.user in out), model=without(out))
+        for out in folds_of(groups_of(load("sample")))
     ]
-    return Weights(model=without([]), folds=folds)
+    return JudgeWeights(model=without([]), folds=folds)
 
 
-def accepted_shares(weights: Weights, pairs: Sequence[Pair]) -> dict[str, float]:
+def accepted_shares(weights: JudgeWeights, pairs: Sequence[LabelledPair]) -> dict[str, float]:
     """By kind, each pair judged by the fold that left its user out."""
     verdicts: dict[str, list[bool]] = {}
     for pair in pairs:

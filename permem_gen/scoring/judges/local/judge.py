@@ -1,6 +1,5 @@
 """The verdict: a few rules for the plain cases, and the fitted model for the rest."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +8,6 @@ from pathlib import Path
 from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.core.files import read_record
 from permem_gen.core.records import Record
-from permem_gen.scoring.judges.base import Judge
 from permem_gen.scoring.judges.local.matching import Match
 from permem_gen.scoring.judges.local.statement import parse
 from permem_gen.scoring.linear import Linear
@@ -19,16 +17,16 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _LEAST_COVERAGE = 0.12  # below it an entry is unrelated, and not worth embedding
 
 
-class Fold(Record):
+class JudgeFold(Record):
     left_out: list[str]
     fingerprints: str
     """Of the facts of the users left out."""
     model: Linear
 
 
-class Weights(Record):
+class JudgeWeights(Record):
     model: Linear
-    folds: list[Fold]
+    folds: list[JudgeFold]
 
     def model_for(self, fact: str) -> Linear:
         """The fold that left this fact's user out, or the whole model for a new fact."""
@@ -36,19 +34,19 @@ class Weights(Record):
         return next((fold.model for fold in self.folds if mark in fold.fingerprints), self.model)
 
 
-class LocalJudge(Judge):
+class LocalJudge:
     """It compares texts with the default embedder, which it was fitted with, whatever the job's is."""
 
     english_only = True
 
-    async def each(self, fact: str, entries: Sequence[str]) -> list[bool]:
+    def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         model = shipped_weights().model_for(fact)
-        return await asyncio.to_thread(lambda: [keeps(model, fact, entry) for entry in entries])
+        return [keeps(model, fact, entry) for entry in entries]
 
 
 @cache
-def shipped_weights() -> Weights:
-    return read_record(WEIGHTS_FILE, Weights)
+def shipped_weights() -> JudgeWeights:
+    return read_record(WEIGHTS_FILE, JudgeWeights)
 
 
 def keeps(model: Linear, fact: str, entry: str) -> bool:

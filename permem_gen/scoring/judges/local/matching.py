@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER, embedder
-from permem_gen.core.english import sentences
+from permem_gen.core.language import sentences
 from permem_gen.scoring.judges.local.statement import Statement, parse
 from permem_gen.scoring.linear import Floats
 

@@ -11,27 +11,27 @@ from pydantic import Field
 from permem_gen.core.embeddings import Embedder
 from permem_gen.llm.forms import F
 from permem_gen.llm.settings import Role
-from permem_gen.scoring.protocol import Chat, Entry, Tools, inside
+from permem_gen.scoring.protocol import Chat, Entry, Tools
 
 
-class Filler(Protocol):
+class FormFiller(Protocol):
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F: ...
 
 
-class Writer(NamedTuple):
+class Decider(NamedTuple):
     """What makes a system's decisions: the job's model, or else a teacher, a trained policy or a rollout."""
 
-    client: Filler
+    client: FormFiller
     embedder: Embedder
     entries_shown: int = 20
 
 
-class Bank:
-    roles: tuple[Role, ...] = ("memory",)
+class PromptedMemory:
+    model_roles: tuple[Role, ...] = ("memory",)
     disabled: tuple[str, ...] = ()
 
-    def __init__(self, tools: Tools | Writer, texts: Iterable[str] = ()) -> None:
-        writer = tools if isinstance(tools, Writer) else Writer(inside(tools).client, inside(tools).embedder)
+    def __init__(self, tools: Tools | Decider, texts: Iterable[str] = ()) -> None:
+        writer = tools if isinstance(tools, Decider) else Decider(tools.client, tools.embedder)
         self._client, self._embedder, self._entries_shown = writer
         self._texts: dict[str, str] = {}
         self._ids = map(str, itertools.count(1))

@@ -1,7 +1,7 @@
 """The language models that a user named to teach and to reward, as blocking code reaches them."""
 
 from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,33 +13,29 @@ from permem_gen.scoring.results import UserFailure
 
 T = TypeVar("T")
 
-_LOOK_EVERY = 0.25
-
 
 @dataclass(frozen=True)
-class Tutor:
+class NamedModels:
     portal: BlockingPortal
     client_for: Callable[[str], Client] | None
-    while_waiting: Callable[[], None]
     record: Callable[[list[UserFailure]], None]
     teaches: bool = False
     """Whether a `memory` model was named. If not, the reference memories are the teacher."""
     rewards: bool = False
     """Whether an `answerer` or a `judge` was. If not, rewards come from the reference memories and their probes."""
+    place: str = ""
     _failures: list[UserFailure] = field(default_factory=list)
 
     def teacher(self, user: str) -> Client | None:
         return self.client_for(user).playing("memory").in_stage("teacher") if self.client_for and self.teaches else None
 
     def judge(self, user: str) -> Client | None:
-        return self.client_for(user).in_stage("reward") if self.client_for and self.rewards else None
+        return self.client_for(user).in_stage("reward").at(self.place) if self.client_for and self.rewards else None
 
     def run(self, steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         """At once, on the gateway's loop."""
         future: Future[list[T]] = self.portal.start_task_soon(together, list(steps))
         try:
-            while not wait([future], _LOOK_EVERY).done:
-                self.while_waiting()
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C it would go on spending

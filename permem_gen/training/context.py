@@ -8,20 +8,21 @@ from permem_gen.benchmark.schema import User
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.seeds import dice
 from permem_gen.training.curve import Log
+from permem_gen.training.named_models import NamedModels
 from permem_gen.training.settings import TrainSettings
 from permem_gen.training.turns import History
-from permem_gen.training.tutor import Tutor
 
 
 @dataclass(frozen=True)
-class Course:
+class FoldContext:
+    benchmark: str
     users: list[User]
     left_out: list[User]
     """To be measured on, and never learned from."""
     settings: TrainSettings
     folder: Path
     embedder: Embedder
-    tutor: Tutor
+    models: NamedModels
     log: Log
     already_read: dict[str, History]
     """By user. A job's models share it, since embedding the turns can take longer than training."""

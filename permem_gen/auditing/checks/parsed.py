@@ -10,8 +10,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.schema import Fact, Session, User
-from permem_gen.core.english import FUNCTION_WORDS
+from permem_gen.core.language import FUNCTION_WORDS, language_of
 from permem_gen.core.words import words
 
 Hashes = NDArray[np.uint64]
@@ -19,6 +20,8 @@ Hashes = NDArray[np.uint64]
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{3,}")  # Korean fuses its particles
 _DIGIT_GROUP = re.compile(r"(?<=\d),(?=\d{3})")
 _THOUSANDS = re.compile(r"(?<=\d)k\b")
+CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
+_CHARACTERS_READ = 600
 _PHRASE_WORDS = 7
 _SKETCH_SIZE = 64
 _OPENING_WORDS = 4
@@ -59,11 +62,11 @@ def phrases(text: Hashes) -> Hashes:
     return runs
 
 
-class Reading:
+class UserText:
     """The user in hand."""
 
-    def __init__(self, user: User) -> None:
-        self.user = user
+    def __init__(self, user: User, benchmark: Benchmark) -> None:
+        self.user, self.benchmark = user, benchmark
         self.tokens = {s.session_id: [tokens(turn.content) for turn in s.dialogue] for s in user.sessions}
         self.hashes = {number: hashed(w for turn in turns for w in turn) for number, turns in self.tokens.items()}
         self.said = {
@@ -80,7 +83,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Trace:
+class SessionDigest:
     """What is kept of a session once its user is put down."""
 
     user: str
@@ -93,16 +96,18 @@ class Trace:
     sketch: list[int]
     """Its phrases with the lowest hashes: two dialogues share these as often as they share any."""
     opening: str
+    languages: dict[str, str]
+    """Each that was found in it, and where first."""
 
 
-def traces(reading: Reading) -> list[Trace]:
-    sessions = reading.user.sessions
+def digests(parsed: UserText) -> list[SessionDigest]:
+    sessions = parsed.user.sessions
     months: dict[int, list[int]] = {}
     for session in sessions:
         months.setdefault(session.month, []).append(session.session_id)
     return [
-        Trace(
-            user=reading.user.id,
+        SessionDigest(
+            user=parsed.user.id,
             session_id=s.session_id,
             label=s.memory_required,
             domain=s.domain,
@@ -112,9 +117,10 @@ def traces(reading: Reading) -> list[Trace]:
                 "place in the month": (months[s.month].index(s.session_id) + 0.5) / len(months[s.month]),
                 "odd or even id": s.session_id % 2,
             },
-            vocabulary=np.unique(text := reading.hashes[s.session_id]).astype(np.uint32),
+            vocabulary=np.unique(text := parsed.hashes[s.session_id]).astype(np.uint32),
             sketch=np.unique(phrases(text))[:_SKETCH_SIZE].tolist(),
-            opening=_opening(reading.tokens[s.session_id]),
+            opening=_opening(parsed.tokens[s.session_id]),
+            languages=_languages(s),
         )
         for place, s in enumerate(sessions)
     ]
@@ -130,3 +136,10 @@ def _lengths(session: Session) -> dict[str, float]:
 
 def _opening(turns: Sequence[list[str]]) -> str:
     return " ".join(turns[0][:_OPENING_WORDS]) if turns else ""
+
+
+def _languages(session: Session) -> dict[str, str]:
+    passages = {f"turn {index}": turn.content for index, turn in enumerate(session.dialogue)}
+    passages |= {f"fact {fact.id}": f"{fact.fact} {fact.probing_question}" for fact in session.gt_memory}
+    found = ((language_of(CODE.sub("", text)[:_CHARACTERS_READ]), place) for place, text in reversed(passages.items()))
+    return {language: place for language, place in found if language}

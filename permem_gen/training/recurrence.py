@@ -2,40 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.schema import User
+from permem_gen.benchmark.splits import folds_of, groups_of
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.errors import InputError
-from permem_gen.scoring.gates.recurrence.reading import Reading, read
+from permem_gen.scoring.gates.recurrence.reading import ChatFeatures, read
 from permem_gen.scoring.gates.recurrence.threads import Threads, as_they_came, with_hindsight
-from permem_gen.scoring.gates.recurrence.weights import Fold, Model, Weights, manners
-from permem_gen.scoring.linear import Flags, Floats, Linear, fit_logistic, fit_ridge, folds_of
+from permem_gen.scoring.gates.recurrence.weights import FILE_NAME, GateFold, GateModel, GateWeights, manners
+from permem_gen.scoring.linear import Flags, Floats, Linear, fit_logistic, fit_ridge, write_weights
 from permem_gen.scoring.protocol import chats_of
+from permem_gen.training.context import FoldContext
 
 _MANNER_PENALTIES = (0.5, 2.0, 8.0)
 _THREAD_PENALTY = 1.0
 
 
-class Rates(NamedTuple):
-    f1: float
-    fnr: float
-    fpr: float
-
-
-class Trained(NamedTuple):
-    weights: Weights
-    rates: dict[str, Rates]
-    """By gate, over all labelled sessions, each decided by the fold that left its user out."""
-
-
 @dataclass(frozen=True, eq=False)
 class _History:
     user: str
-    readings: list[Reading]
+    group: int
+    readings: list[ChatFeatures]
     online: Threads
     hindsight: Threads
     labelled: Flags
@@ -45,43 +34,35 @@ class _History:
         return self.hindsight if hindsight else self.online
 
 
-def train(benchmark: Benchmark, embedder: Embedder) -> Trained:
-    _require_labels(benchmark)
-    histories = [_history(user, embedder) for user in benchmark if _labels(user)]
-    folds = [_fold(left_out, histories) for left_out in folds_of(histories)]
-    weights = Weights(benchmark=benchmark.name, embedder=embedder.name, model=_fit(histories), folds=folds)
+def train(context: FoldContext) -> None:
+    labels = {session.memory_required for user in context.users for session in user.sessions} - {None}
+    if len(labels) < 2:
+        kind = "long-horizon" if True in labels else "transient"
+        raise InputError(f"Every labelled session of {context.benchmark} is {kind}. Training needs both kinds.")
+    context.log.doing("fitting")
+    groups = groups_of(context.users)
+    group_of = {user: number for number, group in enumerate(groups) for user in group}
+    histories = [_history(user, group_of[user.id], context.embedder) for user in context.users]
+    folds = [_fold([h for h in histories if h.user in left_out], histories) for left_out in folds_of(groups)]
+    weights = GateWeights(
+        benchmark=context.benchmark, embedder=context.embedder.name, model=_fit(histories), folds=folds
+    )
+    write_weights(context.folder / FILE_NAME, weights)
+
     unseen_by = {user: fold.model for fold in folds for user in fold.left_out}
     labelled = np.concatenate([history.labelled for history in histories])
     required = np.concatenate([history.required for history in histories])[labelled]
-    rates = {"universal": _rates(np.ones_like(required), required)}
+    context.log.record("universal", _rates(np.ones_like(required), required))
     for gate, hindsight in {"recurrence": False, "recurrence-hindsight": True}.items():
         stored = [unseen_by[h.user].stores(h.readings, h.threads(hindsight), hindsight=hindsight) for h in histories]
-        rates[gate] = _rates(np.concatenate(stored)[labelled], required)
-    return Trained(weights, rates)
+        context.log.record(gate, _rates(np.concatenate(stored)[labelled], required))
 
 
-def _require_labels(benchmark: Benchmark) -> None:
-    by_user = [labels for labels in map(_labels, benchmark) if labels]
-    if not by_user:
-        raise InputError(f"{benchmark.name} has no labels to learn from. Its sessions need `memory_required`.")
-    if len(set().union(*by_user)) < 2:
-        kind = "long-horizon" if True in by_user[0] else "transient"
-        raise InputError(f"Every labelled session of {benchmark.name} is {kind}. Training needs both kinds.")
-    if len(by_user) < 2:
-        raise InputError(
-            f"{benchmark.name} has one labelled user. Training needs two or more, since a gate is measured only on "
-            "users that it was not fitted on."
-        )
-
-
-def _labels(user: User) -> set[bool]:
-    return {session.memory_required for session in user.sessions if session.memory_required is not None}
-
-
-def _history(user: User, embedder: Embedder) -> _History:
+def _history(user: User, group: int, embedder: Embedder) -> _History:
     readings = [read(chat, embedder) for chat in chats_of(user)]
     return _History(
         user=user.id,
+        group=group,
         readings=readings,
         online=as_they_came(readings),
         hindsight=with_hindsight(readings),
@@ -90,26 +71,28 @@ def _history(user: User, embedder: Embedder) -> _History:
     )
 
 
-def _fold(left_out: Sequence[_History], histories: Sequence[_History]) -> Fold:
-    return Fold(
+def _fold(left_out: Sequence[_History], histories: Sequence[_History]) -> GateFold:
+    return GateFold(
         left_out=[history.user for history in left_out],
         fingerprints=" ".join(reading.fingerprint for history in left_out for reading in history.readings),
         model=_fit([history for history in histories if history not in left_out]),
     )
 
 
-def _fit(histories: Sequence[_History]) -> Model:
+def _fit(histories: Sequence[_History]) -> GateModel:
     """The second stage learns from scores of users that the first had not seen, as it will meet them in use."""
     manner = np.concatenate([manners(history.readings) for history in histories])
     labelled = np.concatenate([history.labelled for history in histories])
     required = np.concatenate([history.required for history in histories])
     targets = np.where(required, 1.0, -1.0)
     owners = np.repeat(range(len(histories)), [len(history.readings) for history in histories])
-    groups = owners if len(histories) > 1 else np.arange(len(owners))  # a lone user is split by session instead
+    groups = np.array([history.group for history in histories])[owners]
+    if len(set(groups)) == 1:  # a lone user is split by session instead
+        groups = np.arange(len(owners))
 
     def unseen_scores(penalty: float) -> Floats:
         scores = np.zeros(len(groups))
-        for fold in folds_of(sorted(set(groups))):
+        for fold in folds_of([[group] for group in sorted(set(groups))]):
             left_out = np.isin(groups, fold)
             if (rest := labelled & ~left_out).any():
                 scores[left_out] = fit_ridge(manner[rest], targets[rest], penalty)(manner[left_out])
@@ -122,13 +105,13 @@ def _fit(histories: Sequence[_History]) -> Model:
         rows = [h.threads(hindsight).features(tried[best][owners == owner]) for owner, h in enumerate(histories)]
         return fit_logistic(np.concatenate(rows)[labelled], required[labelled], _THREAD_PENALTY)
 
-    return Model(
+    return GateModel(
         manner=fit_ridge(manner[labelled], targets[labelled], best),
         online=second_stage(hindsight=False),
         hindsight=second_stage(hindsight=True),
     )
 
 
-def _rates(stored: Flags, required: Flags) -> Rates:
+def _rates(stored: Flags, required: Flags) -> dict[str, float]:
     f1 = 2 * (stored & required).sum() / (stored.sum() + required.sum())
-    return Rates(float(f1), fnr=float(1 - stored[required].mean()), fpr=float(stored[~required].mean()))
+    return {"f1": float(f1), "fnr": float(1 - stored[required].mean()), "fpr": float(stored[~required].mean())}

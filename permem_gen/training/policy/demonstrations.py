@@ -8,9 +8,9 @@ from typing import Any
 from permem_gen.benchmark.schema import Fact, Session, User
 from permem_gen.llm.forms import F
 from permem_gen.llm.prompts import Prompts
-from permem_gen.scoring.memories.bank import Bank, Filler, Writer
+from permem_gen.scoring.memories.prompted import Decider, FormFiller, PromptedMemory
 from permem_gen.scoring.protocol import Chat, chats_of
-from permem_gen.training.course import Course
+from permem_gen.training.context import FoldContext
 from permem_gen.training.evidence import nameless, questions_after
 from permem_gen.training.policy.reference import ReferenceTeacher, no_change
 
@@ -18,7 +18,7 @@ Attempt = Callable[[str, str, Any], Awaitable[Any]]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Demonstration:
     """One request of a memory system, and the teacher's reply."""
 
     task: str
@@ -38,14 +38,14 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Scene:
+class TaughtSession:
     user: str
     session: Session
     chat: Chat
     before: list[str]
     after: list[str]
     """The teacher's entries on either side of the session."""
-    lessons: dict[str, Lesson]
+    demonstrations: dict[str, Demonstration]
     needed: list[Fact]
     """Those with a probing question, of this session and of earlier ones."""
 
@@ -55,18 +55,20 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Classroom:
-    system: type[Bank]
-    writer: Callable[[Filler], Writer]
+class MemoryWriter:
+    system: type[PromptedMemory]
+    decider: Callable[[FormFiller], Decider]
     budget: int
 
-    async def written(self, client: Filler, before: list[str], chat: Chat) -> list[str]:
+    async def written(self, client: FormFiller, before: list[str], chat: Chat) -> list[str]:
         """The entries after a session, less the oldest if they are over the budget."""
-        bank = self.system(self.writer(client), before)
-        await bank.write(chat)
-        return [entry.text for entry in await bank.entries()][-self.budget :]
+        memory = self.system(self.decider(client), before)
+        await memory.write(chat)
+        return [entry.text for entry in await memory.entries()][-self.budget :]
 
-    async def scenes(self, user: User, teacher: Filler | None = None, attempt: Attempt | None = None) -> list[Scene]:
+    async def scenes(
+        self, user: User, teacher: FormFiller | None = None, attempt: Attempt | None = None
+    ) -> list[TaughtSession]:
         """With no `teacher`, the reference memories teach."""
         scenes, wording = [], nameless(user)
         held: list[str] = []
@@ -75,32 +77,34 @@ class Classroom:
             writing = self.written(recorder, held, chat)
             after = await (attempt(user.id, f"teaching session {session.session_id}", writing) if attempt else writing)
             if after is not None:
-                lessons = dict(sorted(recorder.lessons.items()))  # as they came in, their order would vary
-                scenes.append(Scene(user.id, session, chat, held, after, lessons, needed))
+                demonstrations = dict(
+                    sorted(recorder.demonstrations.items())
+                )  # as they came in, their order would vary
+                scenes.append(TaughtSession(user.id, session, chat, held, after, demonstrations, needed))
                 held = after
         return scenes
 
 
-def classroom(course: Course, system: type[Bank]) -> Classroom:
-    shown = course.settings.lora.entries_shown
-    return Classroom(system, lambda client: Writer(client, course.embedder, shown), course.settings.budget)
+def memory_writer(context: FoldContext, system: type[PromptedMemory]) -> MemoryWriter:
+    shown = context.settings.lora.entries_shown
+    return MemoryWriter(system, lambda client: Decider(client, context.embedder, shown), context.settings.budget)
 
 
-def taught(course: Course, room: Classroom, users: list[User]) -> list[Scene]:
-    tutor = course.tutor
-    course.log.doing("gathering the teacher's operations")
-    by_user = tutor.run(room.scenes(u, tutor.teacher(u.id), tutor.attempt) for u in users)
+def taught(context: FoldContext, writer: MemoryWriter, users: list[User]) -> list[TaughtSession]:
+    models = context.models
+    context.log.doing("gathering the teacher's operations")
+    by_user = models.run(writer.scenes(u, models.teacher(u.id), models.attempt) for u in users)
     return [scene for scenes in by_user for scene in scenes]
 
 
 @dataclass(frozen=True)
 class _Recorder:
-    teacher: Filler
-    lessons: dict[str, Lesson] = field(default_factory=dict)
+    teacher: FormFiller
+    demonstrations: dict[str, Demonstration] = field(default_factory=dict)
 
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F:
         filled, task = await self.teacher.fill(form, prompt, **values), prompt.removeprefix("memory/")
-        lesson = Lesson(task, values, filled.model_dump_json())
-        if not (task == "compress" and lesson.changes_nothing):  # the reference memories cannot teach it
-            self.lessons[task] = lesson
+        demonstration = Demonstration(task, values, filled.model_dump_json())
+        if not (task == "compress" and demonstration.changes_nothing):  # the reference memories cannot teach it
+            self.demonstrations[task] = demonstration
         return filled

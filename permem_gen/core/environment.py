@@ -1,6 +1,8 @@
-"""Keeps dependencies from contacting hosts that the user did not ask for."""
+"""The environment variables that steer dependencies, above all away from hosts that the user did not ask for."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Libraries read these when they are imported, so the package sets them first.
 _SWITCHES = {
@@ -16,7 +18,20 @@ _SWITCHES = {
 }
 
 
-def switch_off() -> None:
+def switch_off_telemetry() -> None:
     """Set every switch that the user has not set themselves."""
     for name, value in _SWITCHES.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    """Set the variables for a while."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -12,7 +12,7 @@ from permem_gen.core.errors import InputError
 from permem_gen.llm.model import RoleModels
 from permem_gen.llm.settings import Role
 from permem_gen.scoring.gates.baselines import Universal
-from permem_gen.scoring.judges.base import Judge, find_judge
+from permem_gen.scoring.judges.verbatim import Verbatim
 from permem_gen.scoring.memories.snapshots import Snapshots, snapshot_files
 from permem_gen.scoring.plugins import Plugin
 from permem_gen.scoring.results import Component
@@ -20,17 +20,17 @@ from permem_gen.scoring.settings import ScoreSettings
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ScoredSystems:
     settings: ScoreSettings
     gates: list[Plugin]
     memories: list[Plugin]
     eviction: Plugin
-    judge: type[Judge]
+    judge: Plugin
     snapshots: dict[str, SessionFiles]
 
     @property
     def roles(self) -> list[Role]:
-        roles: list[Role] = [role for part in self._parts if part.built_in for role in part.declares("roles", ())]
+        roles: list[Role] = [role for part in self._parts for role in part.declares("model_roles", ())]
         return [*roles, "answerer", "judge"] if self._probing else roles
 
     @property
@@ -41,7 +41,7 @@ class Lineup:
     def trained(self) -> list[Plugin]:
         return [part for part in self._parts if part.model_for]
 
-    def for_user(self, user: User) -> "Lineup":
+    def for_user(self, user: User) -> "ScoredSystems":
         memories = [memory.for_user(user) for memory in self.memories]
         return replace(self, memories=memories, eviction=self.eviction.for_user(user))
 
@@ -49,19 +49,19 @@ class Lineup:
     def english_only(self) -> list[str]:
         return [part.name for part in self._parts if part.declares("english_only")]
 
-    def built_in_only(self) -> "Lineup":
+    def built_in_only(self) -> "ScoredSystems":
         gates = [gate if gate.built_in else Plugin(gate.name, Universal) for gate in self.gates]
         memories = [memory for memory in self.memories if memory.built_in and not memory.declares("runs_own_model")]
-        return replace(self, gates=gates, memories=memories)
+        judge = self.judge if self.judge.built_in else Plugin(self.judge.name, Verbatim)
+        return replace(self, gates=gates, memories=memories, judge=judge)
 
     def memories_for(self, user: str) -> list[Plugin]:
         return [m for m in self.memories if m.name not in self.snapshots or user in self.snapshots[m.name].by_user]
 
     def refuse_small_models(self, role_models: RoleModels) -> None:
         for memory in self.memories:
-            if (needed := memory.declares("least_context", 0)) and (
-                (model := role_models["memory"][0]).context or needed
-            ) < needed:
+            needed = memory.declares("least_context", 0)
+            if needed and (model := role_models["memory"][0]).context and model.context < needed:
                 raise InputError(
                     f"{memory.name} needs a model with a context of {needed:,} tokens, and {model.name} has "
                     f"{model.context:,}. Name a larger one with --model."
@@ -71,10 +71,10 @@ class Lineup:
         self, role_models: RoleModels
     ) -> dict[Literal["gates", "memories", "judge", "probe"], list[Component]]:
         def describe(part: Plugin, role: Role) -> Component:
-            role = part.declares("roles")[-1] if part.built_in and part.declares("roles") else role
+            role = (part.declares("model_roles") or [role])[-1]
             # A plugin that declares no roles may still have used the model through its tools.
-            calls = role in role_models.opened and (part.declares("roles") or not part.built_in)
-            library, own = part.built_in and part.declares("library"), part.declares("version", None)
+            calls = role in role_models.opened and (part.declares("model_roles") or not part.built_in)
+            library, own = part.declares("wraps_library"), part.declares("version", None)
             disabled = part.declares("disabled", ())
             return Component(
                 name=part.name,
@@ -104,14 +104,14 @@ class Lineup:
 
     @property
     def _judges(self) -> list[Plugin]:
-        return [Plugin(self.settings.judge, self.judge)] if len(self.memories) > len(self.soft) else []
+        return [self.judge] if len(self.memories) > len(self.soft) else []
 
     @property
     def _parts(self) -> list[Plugin]:
         return self.gates + self.memories + self._learned_eviction + self._judges
 
 
-def line_up(settings: ScoreSettings, *, with_memories: bool) -> Lineup:
+def find_systems(settings: ScoreSettings, *, with_memories: bool) -> ScoredSystems:
     find = partial(entry_points(group="permem_gen.finders")["trained"].load(), settings)
     gates = [find("gates", gate) for gate in settings.gate]
     memories = [find("memories", memory) for memory in settings.memory] if with_memories else []
@@ -119,10 +119,10 @@ def line_up(settings: ScoreSettings, *, with_memories: bool) -> Lineup:
         if len({plugin.name for plugin in plugins}) < len(plugins):
             raise InputError("Two of the classes have the same name, so their rows could not be told apart.")
     for plugin in gates + memories:
-        if plugin.built_in and (check := plugin.declares("check")):
+        if check := plugin.declares("check_argument"):
             check(plugin.argument, embedder(settings.embedder))
         if plugin.declares("session_only") and settings.granularity == "turn":
             raise InputError(f"{plugin.name} works on whole sessions only. Leave out --granularity turn.")
     snapshots = {memory.name: snapshot_files(memory.argument) for memory in memories if memory.cls is Snapshots}
-    judge = find_judge(settings.judge if memories else "verbatim")
-    return Lineup(settings, gates, memories, find("evictions", settings.eviction), judge, snapshots)
+    judge = find("judges", settings.judge if memories else "verbatim")
+    return ScoredSystems(settings, gates, memories, find("evictions", settings.eviction), judge, snapshots)

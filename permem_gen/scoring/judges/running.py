@@ -1,0 +1,30 @@
+"""A judge at work for one user, whichever of its optional parts it has."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from permem_gen.core.embeddings import Embedder
+from permem_gen.llm.client import Client
+from permem_gen.scoring.plugins import Plugin, Running, started, verdicts_from
+
+
+@dataclass(frozen=True)
+class RunningJudge:
+    running: Running
+    embedder: Embedder
+    entries_shown: int | None
+    """It is shown only this many of the entries held, those nearest to the fact. None shows it all."""
+
+    def known(self, fact: str, entry: str) -> bool | None:
+        """A verdict that an earlier job has paid for."""
+        return self.running.instance.recall(fact, entry) if self.running.has("recall") else None
+
+    async def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
+        return verdicts_from(self.running.name, await self.running.call("keeps", fact, entries), len(entries), "entry")
+
+
+@asynccontextmanager
+async def judging(judge: Plugin, client: Client, embedder: Embedder) -> AsyncIterator[RunningJudge]:
+    async with started(judge, client.playing("judge").in_stage("judge"), embedder) as running:
+        yield RunningJudge(running, embedder, judge.declares("entries_shown", 10))
