@@ -27,6 +27,19 @@ PRICE = '[prices."openai/scripted"]\ninput = 1\noutput = 1000\ncached_input = 0.
 COST_OF_A_CALL = (60 * 1 + 40 * 0.5 + 10 * 1000) / 1e6
 
 
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="also run the tests that need the extras")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if {"tiny", "torch"} & set(item.fixturenames):
+            item.add_marker("heavy")
+        if item.get_closest_marker("heavy") and not config.getoption("--heavy"):
+            item.add_marker(pytest.mark.skip("needs the extras: uv run --all-extras pytest --heavy"))
+
+
 def cli(*arguments):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
 
@@ -104,7 +117,6 @@ def either_transport(request, job, provider):
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """The folder of a tiny chat model."""
-    pytest.importorskip("trl")
     from tiny_model import write_tiny_model
 
     return write_tiny_model(tmp_path_factory.mktemp("tiny"))

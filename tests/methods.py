@@ -54,9 +54,9 @@ def running(kind, name, provider):
     settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0)
 
     async def build():
-        setup = Setup(settings, RoleModels(settings, cls.roles), Prompts(cls.roles, None, {}), 0)
+        setup = Setup(settings, RoleModels(settings, cls.model_roles), Prompts(cls.model_roles, None, {}))
         engine = await stack.enter_async_context(open_locally(Journal(Path("journal.sqlite")), setup))
-        client = engine.client("user").playing(cls.roles[0]).in_stage("test")
+        client = engine.client("user").playing(cls.model_roles[0]).in_stage("test")
         return cls(Tools("namespace", client, Words("words"), ""))
 
     with asyncio.Runner() as runner:

@@ -129,8 +129,11 @@ def stream_records(path: Path, kind: type[R], *columns: str, skip_cut_line: bool
     """The records of a JSONL file, less its `columns`. A file that is not there holds none."""
     if path.exists():
         with _reading(path), path.open("rb") as file:
-            for row in jsonlines.Reader(_whole_lines(file) if skip_cut_line else file).iter(skip_empty=True):
-                yield _validated(row, kind, path, *columns)
+            rows = jsonlines.Reader(_whole_lines(file) if skip_cut_line else file).iter(skip_empty=True)
+            for number, row in enumerate(rows, 1):
+                with _reading(f"{path}, line {number}"):
+                    record = _validated(row, kind, path, *columns)
+                yield record
 
 
 def count_records(path: Path) -> int:
@@ -167,7 +170,7 @@ def _validated(row: Any, kind: type[R], path: Path, *columns: str) -> R:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -181,4 +184,4 @@ def _reading(path: Path) -> Iterator[None]:
 def first_error(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"]))
-    return f"{place[:80]!r}: {first['msg'].removeprefix('Value error, ')}"
+    return f"{repr(place[:80])[1:-1]}: {first['msg'].removeprefix('Value error, ')}"

@@ -11,6 +11,7 @@ would you your
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
+_MOSTLY = 80  # percent, since a chat may quote another language
 _SPLITTER = BoundaryDetector(lang="en")
 
 
@@ -22,8 +23,9 @@ def sentences(text: str) -> list[str]:
 def language_of(text: str) -> str | None:
     """Its English name, such as "Korean". None if the text is too short to tell."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    reliable, _, ((name, *_), *_) = pycld2.detect(printable, isPlainText=True)
-    return str(name).removesuffix("T").title() if reliable else None  # "ChineseT" is traditional Chinese
+    reliable, _, ((name, _, percent, _), *_) = pycld2.detect(printable, isPlainText=True)
+    # "ChineseT" is traditional Chinese.
+    return str(name).removesuffix("T").title() if reliable and percent >= _MOSTLY else None
 
 
 def language_named(typed: str) -> str | None:

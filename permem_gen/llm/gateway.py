@@ -79,6 +79,7 @@ class Gateway:
                 self._waves.complete(model, request, entry) if self._waves else model.backend.complete(request)
             )
             model.has_answered, self._last_answer[model] = True, time.monotonic()
+            self._ledger.answering.add(model.name)
             sent.outcome = "unusable"
             sent.reply = reply = _with_usage(reply, request, self.role_models.redactor.reply(visible_text(reply.text)))
             if model.price:

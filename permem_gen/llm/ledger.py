@@ -60,7 +60,7 @@ class CallLedger(Protocol):
     """A gateway's view of the ledger, which may be in another process."""
 
     answering: set[str]
-    """The models that gave good replies in earlier attempts at the job."""
+    """The models that have answered, in this attempt at the job or an earlier one."""
 
     def reply(self, key: str, place: Place) -> str | None: ...
 

@@ -52,7 +52,8 @@ class SchemaFiller:
         return name == "verdict" or rng.random() < _CHANCE_OF_YES
 
     def integer(self, schema: Schema, rng: random.Random, name: str) -> Any:
-        return rng.randint(least := schema.get("minimum", 1), int(schema.get("maximum", least)))
+        least: int = schema.get("minimum", 1)
+        return rng.randint(least, schema.get("maximum", least))
 
     def string(self, schema: Schema, rng: random.Random, name: str) -> Any:
         return _filler(_SENTENCE, rng)

@@ -57,16 +57,16 @@ def described(name: str, benchmark: Benchmark, users: list[User], job: Job, sett
 
 
 def _folds(method: Method, benchmark: Benchmark, users: list[User], settings: TrainSettings) -> list[Fold]:
-    """The benchmark's test users come first, so that a lone model has never learned from them."""
+    """A lone model leaves out the benchmark's test users, and others too if those are less than a fold."""
     if method.is_gate:
         return [Fold(model=GATE, left_out=[])]
-    groups = sorted(groups_of(users), key=lambda group: benchmark.splits[group[0]] != "test")
-    parts = folds_of(groups, settings.folds)
+    groups = groups_of(users)
     if not method.trains_a_language_model if settings.cross_fit is None else settings.cross_fit:
-        folds = [Fold(model=f"fold-{number}", left_out=part) for number, part in enumerate(parts, 1)]
+        folds = [Fold(model=f"fold-{n}", left_out=part) for n, part in enumerate(folds_of(groups, settings.folds), 1)]
         return [*folds, Fold(model="whole", left_out=[])]
+    groups.sort(key=lambda group: benchmark.splits[group[0]] != "test")
     tested = [user for group in groups[:-1] for user in group if benchmark.splits[user] == "test"]
-    return [Fold(model="fold-1", left_out=max(parts[0], tested, key=len))]
+    return [Fold(model="fold-1", left_out=max(folds_of(groups, settings.folds)[0], tested, key=len))]
 
 
 def continued(wanted: Training, users: list[User], folder: Path) -> Training:

@@ -178,3 +178,19 @@ def test_a_file_that_is_not_locomo_gets_a_message(text, message):
     Path("data.json").write_text(text)
     result = cli("stats", "data.json")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_an_export_is_written_into_its_folder_and_clears_what_a_killed_one_left():
+    Path(".permem-gen.part/draft/u99").mkdir(parents=True)
+    folder = Path().stat().st_ino
+    assert cli("export", "sample", "--format", "permembench", "--out", ".").exit_code == 0
+    assert sorted(path.name for path in Path().iterdir()) == [f"u0{number}" for number in range(1, 9)]
+    assert Path().resolve().stat().st_ino == folder
+
+
+def test_an_id_that_looks_like_a_formula_stays_text():
+    write_bench(**{"=1+1": [session("Hi."), session("Hello.", label=False)]})
+    Path("cutoffs.csv").write_text("uuid,last_static_session\n=1+1,1\n")
+    permem_gen.export(permem_gen.load("bench", cutoffs="cutoffs.csv"), "out", format="permembench")
+    assert Path("out/static_cutoffs.csv").read_text().splitlines()[1] == "'=1+1,1"
+    assert permem_gen.load("out")["=1+1"].shift.first_session == 2

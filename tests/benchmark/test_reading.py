@@ -50,8 +50,8 @@ def test_outside_data_is_read_leniently_and_its_anomalies_are_counted():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("ann/session_0001.json", "{", "session_0001.json is not valid UTF-8 JSON"),
-        ("ann/session_0001.json", "[" * 100_000, "is not valid UTF-8 JSON"),
+        ("ann/session_0001.json", "{", "session_0001.json is not valid JSON"),
+        ("ann/session_0001.json", "[" * 100_000, "is not valid JSON"),
         ("ann/session_0001.json", "{}", "has no 'dialogue'"),
         ("ann/session_0001.json", " " * 50_000_001, "larger than the limit"),
         ("../ann/session_0001.json", "{}", "a path that leads out"),
@@ -109,3 +109,21 @@ def test_the_papers_config_prints_the_published_values_beside_ours(job):
     lines = cli("gate", "sample", *flags, *job.connection).stdout.splitlines()
     assert any(line.startswith("before shift") and "greedy" in line and ".733 / .301 / .259" in line for line in lines)
     assert any(line.startswith("all") and "hindsight" in line and ".784 / .010 / .782" in line for line in lines)
+
+
+def test_a_shift_that_nothing_records_is_no_fault_but_a_label_that_changes_back_is():
+    turned = session("Now it is a chore.", label=False, domain="Bees")
+    write_bench(ann=[session("I keep bees."), turned])
+    assert [cli(*command).exit_code for command in (["audit", "bench", "--strict"], ["validate", "bench"])] == [0, 0]
+    permem_gen.export("bench", "release", format="parquet")
+    assert permem_gen.validate("release") == []
+    write_bench(ann=[session("I keep bees."), turned, session("Bees again.", project=2, event_id=1)])
+    assert ["both labels" in problem.message for problem in permem_gen.validate("bench")] == [True]
+
+
+def test_a_small_zip_that_unpacks_to_a_great_deal_is_refused_unread():
+    with zipfile.ZipFile("bench.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for number in range(1, 4):
+            archive.writestr(f"ann/session_{number}.json", " " * 45_000_000)
+    with pytest.raises(permem_gen.InputError, match="user ann is larger than the limit of 100 MB"):
+        permem_gen.load("bench.zip")

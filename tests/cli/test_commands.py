@@ -55,7 +55,7 @@ def test_the_manifest_says_how_the_run_was_made_and_not_where(job, provider, tmp
     job("--personas", tmp_path / "people.csv", "--seed", 3)
     text = Path("run/manifest.json").read_text()
     manifest = json.loads(text)
-    assert (manifest["format_version"], manifest["seed"], manifest["minors_left_out"]) == (1, 3, 1)
+    assert (manifest["format_version"], manifest["seed"], manifest["minors_left_out"]) == (2, 3, 1)
     assert (manifest["config"]["personas"], manifest["config"]["dialogue"]["exchanges"]) == ("people.csv", [2, 3])
     assert manifest["models"]["agent"][0]["model"] == "openai/scripted"
     assert "dialogues/user" in manifest["prompts"]
@@ -96,7 +96,7 @@ def with_facts(rows):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda rows: rows.pop(), "the session is missing"),
+        (lambda rows: rows[2].update(session_id=2), "the session is missing"),
         (lambda rows: rows.reverse(), "goes back in time"),
         (lambda rows: with_facts(rows)[0].update(event_id=9), "out of order"),
         (lambda rows: with_facts(rows)[0].update(memory_required=False), "transient session has reference memories"),

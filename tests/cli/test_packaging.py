@@ -1,15 +1,19 @@
 """Builds the sdist, and the wheel from it, and runs the wheel's contents away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 from benches import ROOT
 from hatchling.build import build_sdist, build_wheel
+
+import permem_gen
 
 SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample")
 PRIVATE = (".env", "prompts/.env", "outputs/run/manifest.json", "run/users/ann/user.json", "docs/journal.sqlite")
@@ -45,3 +49,10 @@ def test_the_wheel_runs_the_main_job_and_the_sdist_holds_nothing_private(job, tm
     run("-m", "permem_gen", *job.arguments())
     run("-m", "permem_gen", "export", "run", "--format", "parquet", "--out", "release")
     run("-m", "permem_gen", "evaluate", "sample", "--judge", "verbatim", "--users", "1", "--out", "results")
+
+
+def test_no_two_classes_share_a_name_and_no_mock_is_imported():
+    sources = [path.read_text() for path in Path(permem_gen.__file__).parent.rglob("*.py")]
+    names = Counter(name for source in sources for name in re.findall(r"(?m)^class (\w+)", source))
+    assert [name for name, count in names.items() if count > 1] == []
+    assert not any("unittest" in source for source in sources)

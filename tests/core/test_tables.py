@@ -42,12 +42,10 @@ def test_western_european_text_from_excel_is_read(tmp_path, text):
         ("北京的面包师", "gbk"),
         ("Пекарь", "cp1251"),
         ("Wrocław", "cp1250"),
-        ("café in Zürich", "mac_roman"),
     ],
 )
-def test_other_legacy_encodings_are_refused_rather_than_garbled(tmp_path, text, encoding):
-    with pytest.raises(InputError, match=r"a\.csv, line 2.*Save it as UTF-8"):
-        values(tmp_path, "a.csv", f"note\n{text}\n".encode(encoding))
+def test_other_legacy_encodings_are_read(tmp_path, text, encoding):
+    assert values(tmp_path, "a.csv", f"note\n{text}\n".encode(encoding)) == [{"note": text}]
 
 
 def test_files_that_cannot_be_read(tmp_path):

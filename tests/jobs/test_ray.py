@@ -12,6 +12,8 @@ from conftest import COST_OF_A_CALL, PRICE, cli, data_of, start
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the extra ray")
 
+pytestmark = pytest.mark.heavy
+
 
 def test_two_nodes_give_the_same_data_though_a_worker_is_killed(job, provider):
     def pause_for_the_kill(call):

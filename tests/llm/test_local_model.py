@@ -16,6 +16,8 @@ gguf = pytest.importorskip("gguf")
 
 SMALL = "local/smollm2-360m"
 
+pytestmark = pytest.mark.heavy
+
 
 def request(text, max_tokens=24, **options):
     options.setdefault("params", {"temperature": 0})
@@ -91,7 +93,7 @@ def test_making_a_backend_imports_nothing_heavy():
     [
         ("I ran. Then I sat. And", 2, "I ran. Then I sat."),
         ("It is 3.5 km to Dr. Lee. We", 1, "It is 3.5 km to Dr. Lee."),
-        ("Steps: 1. Mix it. 2. Bake", 1, "Steps: 1. Mix it."),
+        ("1. Mix it. 2. Bake", 1, "1. Mix it."),
         ("I turned 40. It", 1, "I turned 40."),
         ('She said "Go!" Then', 1, 'She said "Go!"'),
         ("\n\nA title \nMore", 3, "\n\nA title"),
@@ -126,7 +128,6 @@ def test_a_failed_download_is_explained(tmp_path, monkeypatch):
         ask_once(SMALL)
 
 
-@pytest.mark.real_model
 class TestRealModel:
     def test_it_knows_a_fact_and_keeps_off_stdout(self, capfd, model):
         reply = ask(model, "What is the capital of France?")

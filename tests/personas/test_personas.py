@@ -3,7 +3,10 @@
 import csv
 import json
 import re
+from itertools import islice
+from pathlib import Path
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +15,7 @@ from hypothesis import strategies as st
 
 from permem_gen.core.errors import InputError
 from permem_gen.core.ids import safe_id
+from permem_gen.core.tables import Row
 from permem_gen.personas.sources import open_personas
 
 PEOPLE = [
@@ -166,3 +170,43 @@ def test_a_large_parquet_file_reads_like_a_small_one(tmp_path):
     assert (list(large), large.size, large.minors) == (list(held), held.size, held.minors)
     with pytest.raises(InputError, match=r"row 2501: duplicate id 'u22', also at people\.parquet, row 23"):
         personas(save(tmp_path / "people.parquet", [*rows, rows[22]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Małgorzata Wójcik uczy fizyki w Łodzi i śpiewa w chórze", "cp1250"),
+        ("Ayşe Yılmaz, Muğla'da yaşayan ve bahçeyle uğraşan bir öğretmendir", "cp1254"),
+    ],
+)
+def test_a_file_that_is_not_utf_8_is_read_and_its_encoding_is_named(capsys, text, encoding):
+    Path(f"{encoding}.csv").write_bytes(f'persona\n"{text}"\n'.encode(encoding))
+    assert [persona.text for persona in open_personas(f"{encoding}.csv", seed=0)] == [text]
+    assert f"{encoding}.csv is not UTF-8, and is read as Windows-{encoding[2:]}" in capsys.readouterr().err
+
+
+def test_the_user_can_name_another_encoding(job, provider):
+    Path("people.csv").write_bytes("persona\nZoë runs a café in Zürich\n".encode("mac_roman"))
+    job("--personas", "people.csv", "--encoding", "mac_roman", "--until", "profile")
+    assert "Zoë runs a café in Zürich" in provider.calls[0].text
+
+
+@pytest.mark.parametrize("units", [",,years", "(text),(text),(years)", "-,-,[yrs]", "string,string,integer"])
+def test_a_row_of_units_is_named(units):
+    Path("people.csv").write_text(f"persona,city,experience\n{units}\nA baker,Leeds,3\n")
+    with pytest.raises(InputError, match="row 2 holds units"):
+        open_personas("people.csv", seed=0)
+
+
+@pytest.mark.parametrize("write", ["write_csv", "write_ndjson", "write_parquet"])
+def test_a_long_file_is_sampled_and_only_the_rows_drawn_are_read(monkeypatch, write):
+    name, count = f"people.{write.removeprefix('write_')}", 60_000
+    getattr(pl.DataFrame({"persona": [f"Baker {n}" for n in range(count)], "age": [12, 40] * (count // 2)}), write)(
+        name
+    )
+    read = []
+    monkeypatch.setattr("permem_gen.core.tables.polars_rows.checked_row", lambda *row: read.append(row) or Row(*row))
+    drawn, again, other = (list(islice(open_personas(name, seed=seed), 100)) for seed in (0, 0, 1))
+    assert drawn == again != other
+    assert len({persona.id for persona in drawn if "40" in persona.text}) == 100
+    assert 0 < len(read) < 1000

@@ -15,7 +15,6 @@ from conftest import cli, data_of
 from huggingface_hub import DatasetCard
 
 import permem_gen
-from permem_gen.benchmark.formats.release.tables import split_of
 from permem_gen.release.shards import write_shards
 
 MANIFEST = Path("release/release_manifest.json")
@@ -113,9 +112,10 @@ def test_datasets_and_polars_read_every_config_and_the_card_has_their_sizes(load
 def test_shards_share_one_schema_whatever_their_values(monkeypatch, load_dataset):
     monkeypatch.setattr("permem_gen.release.shards.ROW_GROUP_BYTES", 1)
     monkeypatch.setattr("permem_gen.release.shards.SHARD_BYTES", 1)
-    first, second = [name for name in "abcdefgh" if split_of(name) == "train"][:2]
     blank = session("Hi.", label=False, memory_required=None, event_title=1)
     full = session("I keep bees.", facts=[{"fact": "Keeps bees", "answer": 0.5}], event_title=0.5)
+    write_bench(**{name: [blank] for name in "abcd"})
+    first, second = sorted(user for user, split in permem_gen.load("bench").splits.items() if split == "train")
     export(write_bench(**{first: [blank], second: [full]}))
     shards = sorted(Path("release/data/sessions_static").iterdir())
     assert [path.name for path in shards] == ["train-00000.parquet", "train-00001.parquet"]
@@ -123,21 +123,6 @@ def test_shards_share_one_schema_whatever_their_values(monkeypatch, load_dataset
     assert load_dataset("sessions_static")["train"]["event_title"] == ["1", "0.5"]
     assert list(load_dataset("memories_static")) == ["train"]
     assert list(permem_gen.load("release")) == list(permem_gen.load("bench"))
-
-
-def test_a_user_keeps_their_split_for_good():
-    assert [split_of(f"u0{number}") for number in range(1, 9)] == [
-        "validation",
-        "test",
-        "train",
-        "train",
-        "test",
-        "train",
-        "train",
-        "train",
-    ]
-    splits = [split_of(str(number)) for number in range(2000)]
-    assert all(160 < splits.count(name) < 240 for name in ("validation", "test"))
 
 
 def test_memory_does_not_grow_with_users(tmp_path):

@@ -23,7 +23,7 @@ def exported():
         session("Now it is 12.", facts=[new], event_id=2, project_title="Honey stall"),
     ]
     other = [session(f"Jam is {n}.", facts=[fact | {"fact": f"Jam costs {n}.", "answer": str(n)}]) for n in (1, 2, 3)]
-    write_bench(ann=other, bob=history)
+    write_bench(ann=history, bob=other)
     result = cli("export", "bench", "--format", "sft", "--out", "sft")
     assert result.exit_code == 0, result.output
 
@@ -35,8 +35,8 @@ def replies(name, task):
 def test_the_examples_teach_the_labels_and_the_reference_memories_split_by_user(exported):
     for name in ("gate", "memory-r1", "membuilder"):
         assert [{row["user"] for row in rows(split, f"sft/{name}")} for split in ("test", "train")] == [
-            {"ann"},
             {"bob"},
+            {"ann"},
         ]
     assert [reply["memory_required"] for reply in replies("gate", "greedy")] == [True, False, True]
     raised = "The user's honey now costs 12, says the user."
@@ -55,7 +55,7 @@ def test_the_prompts_are_those_that_evaluate_sends(exported, provider):
     examples = [row["messages"] for path in Path("sft").iterdir() for row in rows("test", path)]
     answers = {json.dumps(messages[:-1]): messages[-1]["content"] for messages in examples}
     provider.script = lambda call: answers[json.dumps(call.body["messages"])]
-    model = {"model": "openai/scripted", "api_base": provider.url, "retries": 0, "progress": False, "users": 1}
+    model = {"model": "openai/scripted", "api_base": provider.url, "retries": 0, "progress": False, "split": "test"}
     permem_gen.gate("bench", "gates", gate="greedy", **model)
     permem_gen.evaluate("bench", "out", gate="universal", memory=["memory-r1", "membuilder"], **model)
     assert Counter(json.dumps(call.body["messages"]) for call in provider.calls) == Counter(list(answers))

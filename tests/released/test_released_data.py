@@ -134,8 +134,8 @@ def test_trained_amac_loads_and_scores_without_the_user_that_it_learned_from():
     assert {row["user"] for row in rows} == {"u01", "u03"}
 
 
+@pytest.mark.heavy
 def test_trained_folders_that_need_torch_load_and_score(provider):
-    pytest.importorskip("trl")
     unpack("trained-1")
     results = score_sample(memory=["icml:icml", "icml-online:icml"], sessions=20, budget=10)
     assert [score.total.kept for score in results.retention] == [55, 55]

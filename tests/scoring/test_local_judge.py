@@ -1,20 +1,15 @@
-import asyncio
-
 import numpy as np
 import pytest
 
 from permem_gen.benchmark.loading import load
-from permem_gen.core.embeddings import Embedder
-from permem_gen.scoring.judges.base import find_judge
 from permem_gen.scoring.judges.local.fit import fit, turn_pairs, written_pairs
-from permem_gen.scoring.judges.local.judge import shipped_weights
+from permem_gen.scoring.judges.local.judge import LocalJudge, shipped_weights
 
 FACT = "The user swims at the Northside pool on Tuesdays for 45 minutes."
 
 
 def verdicts(fact, *entries):
-    judge = find_judge("local")(None, Embedder("never/loaded"))
-    return asyncio.run(judge.each(fact, entries))
+    return LocalJudge().keeps(fact, entries)
 
 
 def test_balanced_accuracy_on_users_left_out():

@@ -30,6 +30,8 @@ with running("memories", "mem0", SimpleNamespace(url=sys.argv[1])) as memory:
 print(json.dumps(list(addresses)))
 """
 
+pytestmark = pytest.mark.heavy
+
 
 def python(code, *arguments, **environment):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
@@ -117,7 +119,8 @@ def test_it_is_silent_writes_nothing_at_home_and_reaches_only_the_provider(provi
 def test_without_the_extra_it_says_how_to_install_it():
     hidden = "import sys; sys.modules['mem0'] = None; from permem_gen.scoring.memories.mem0 import Mem0"
     assert (
-        "InputError: The memory system 'mem0' needs the 'mem0' extra" in python(f"{hidden}; Mem0.check('', 0)").stderr
+        "InputError: The memory system 'mem0' needs the 'mem0' extra"
+        in python(f"{hidden}; Mem0.check_argument('', 0)").stderr
     )
 
 

@@ -258,3 +258,19 @@ def test_a_broken_plugin_gets_a_message_and_no_score(bench, source, status, mess
 def test_a_job_that_cannot_run_is_refused_at_once(bench, flags, message):
     result = cli("evaluate", "bench", "--out", "out", *flags)
     assert (result.exit_code, message in result.stderr, Path("out").exists()) == (2, True, False)
+
+
+def test_a_judge_is_a_plugin_like_any_other():
+    class Lenient:
+        def keeps(self, fact, entries):
+            return [True] * len(entries)
+
+    class Vague:
+        def keeps(self, fact, entries):
+            return ["maybe"] * len(entries)
+
+    write_bench(ann=[session("Hello.", facts=[{"fact": "Keeps bees."}])])
+    assert issubclass(Lenient, permem_gen.Judge)
+    assert [evaluate(judge=judge).retention[0].retention.value for judge in ("verbatim", Lenient)] == [0, 1]
+    with pytest.raises(permem_gen.Unfinished, match="Vague must return True or False"):
+        evaluate(judge=Vague)

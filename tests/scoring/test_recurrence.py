@@ -12,7 +12,7 @@ from permem_gen.cli.train import train
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER, Embedder, embedder
 from permem_gen.core.errors import InputError
 from permem_gen.core.resources import shipped
-from permem_gen.scoring.gates.recurrence import Recurrence, RecurrenceHindsight
+from permem_gen.scoring.gates.recurrence.gates import Recurrence, RecurrenceHindsight
 from permem_gen.scoring.gates.recurrence.reading import read
 from permem_gen.scoring.gates.recurrence.weights import load_weights
 from permem_gen.scoring.protocol import Chat, Tools, chats_of
@@ -88,22 +88,22 @@ def test_empty_and_repeated_chats_are_decided():
 @pytest.mark.parametrize(
     ("users", "label", "message"),
     [
-        (["u01"], lambda session: session["memory_required"], "one labelled user"),
-        (["u01", "u02"], lambda session: None, "no labels"),
+        (["u01"], lambda session: session["memory_required"], "with labels, .* gives 1"),
+        (["u01", "u02"], lambda session: None, "with labels, .* gives 0"),
         (["u01", "u02"], lambda session: True, "both kinds"),
     ],
 )
 def test_training_refuses_data_it_cannot_learn_from(users, label, message):
     with pytest.raises(InputError, match=message):
         trained(copy_of(*users, label=label))
-    assert not Path("fitted").exists()
+    assert not Path("fitted/weights.json").exists()
 
 
 def test_unusable_weights_are_refused():
     with pytest.raises(InputError, match="does not exist"):
-        Recurrence.check("nowhere", EMBEDDER)
+        Recurrence.check_argument("nowhere", EMBEDDER)
     with pytest.raises(InputError, match="fitted with the embedder"):
-        Recurrence.check("", Embedder("other/model"))
+        Recurrence.check_argument("", Embedder("other/model"))
     Path("weights.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer"):
-        Recurrence.check(".", EMBEDDER)
+        Recurrence.check_argument(".", EMBEDDER)

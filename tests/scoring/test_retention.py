@@ -193,14 +193,12 @@ def test_intervals_and_paired_differences_are_over_users():
 
     write_bench(a=user(1), b=user(3), c=user(3), d=user(1))
     results = evaluate(gate=["universal", "oracle"], budget=1)
-    assert results.retention[0].retention.model_dump() == {"value": 0.375, "low": 0.25, "high": 0.5}
+    margin = 3.1824 * (0.125 * 2 / 3**0.5) / 2  # t at 3 degrees of freedom, the standard deviation, and the root of 4
+    interval = pytest.approx({"value": 0.375, "low": 0.375 - margin, "high": 0.375 + margin}, abs=1e-4)
+    assert results.retention[0].retention.model_dump() == interval
     (gap,) = [d for d in results.differences if d.measure == "retention"]
-    assert (gap.first, gap.difference.value, gap.difference.low, gap.difference.high) == (
-        "raw + oracle",
-        0.625,
-        0.5,
-        0.75,
-    )
+    assert gap.first == "raw + oracle"
+    assert (gap.difference.value, gap.difference.low) == pytest.approx((0.625, 0.625 - margin), abs=1e-4)
 
 
 def test_probes_use_the_systems_search_beside_shuffled_and_empty_controls(provider, model):

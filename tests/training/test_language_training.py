@@ -28,6 +28,8 @@ from permem_gen.training.policy.warm_up import PolicyModel
 SHORT = {"most_reply_tokens": 128, "most_entry_chars": 8, "warm_up_rate": 0.02, "reward_rate": 0.01, "batch": 2}
 KINDS = ["core", "episodic", "semantic", "procedural"]
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def small(tiny):
@@ -38,11 +40,11 @@ def small(tiny):
 def uneven_rewards(monkeypatch):
     """A tiny model never passes the format gate, so rollouts are paid for their first character instead."""
 
-    async def play(game, scene, replies):
+    async def play(reward_task, scene, replies):
         paid = {task: ord(reply[:1] or "a") % 7 / 7 for task, reply in replies.items()}
-        return rollouts.Outcome(paid, {task: 4 if task == "semantic" else 1 for task in replies})
+        return rollouts.RolloutReward(paid, {task: 4 if task == "semantic" else 1 for task in replies})
 
-    monkeypatch.setattr(rollouts.Game, "play", play)
+    monkeypatch.setattr(rollouts.RewardTask, "play", play)
 
 
 def bees():
@@ -59,10 +61,12 @@ def played(method, replies, **settings):
     """The outcome of each rollout of the second session."""
     found = []
 
-    def imitate(pupil, name, lessons):
-        game = {"membuilder": rollouts.MemBuilderGame, "memory-r1": rollouts.MemoryR1Game}[method](pupil.course)
-        scene = taught(pupil.course, game.room, pupil.course.users)[1]
-        found.extend(pupil.context.models.run(game.play(scene, own) for own in replies))
+    def imitate(policy, name, lessons):
+        reward_task = {"membuilder": rollouts.MemBuilderTask, "memory-r1": rollouts.MemoryR1Task}[method](
+            policy.context
+        )
+        scene = taught(policy.context, reward_task.writer, policy.context.users)[1]
+        found.extend(policy.context.models.run(reward_task.play(scene, own) for own in replies))
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -110,11 +114,11 @@ def test_a_memory_r1_rollout_is_paid_by_the_answerers_exact_match(small, provide
 def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
     expected = []
 
-    def one_lesson(pupil, scenes):
+    def one_lesson(policy, scenes):
         lesson = next(one for scene in scenes for one in scene.lessons.values() if not one.changes_nothing)
-        prompt, reply = pupil.ids(lesson), pupil.language.reply_ids(lesson.reply)
+        prompt, reply = policy.ids(lesson), policy.language.reply_ids(lesson.reply)
         labels = torch.tensor([[-100] * len(prompt) + reply])
-        expected.append(pupil.language.model(input_ids=torch.tensor([prompt + reply]), labels=labels).loss.item())
+        expected.append(policy.language.model(input_ids=torch.tensor([prompt + reply]), labels=labels).loss.item())
         return [lesson] * 2
 
     monkeypatch.setattr(PolicyModel, "balanced", one_lesson)
@@ -226,7 +230,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(small, uneven_rewar
 @pytest.mark.parametrize("method", ["membuilder", "memory-r1"])
 def test_a_trained_policy_reloads_as_it_was_saved_and_scores_the_same_anywhere(small, monkeypatch, method):
     kept, save = [], PolicyModel.save
-    monkeypatch.setattr(PolicyModel, "save", lambda pupil: (kept.append(pupil.language), save(pupil)))
+    monkeypatch.setattr(PolicyModel, "save", lambda policy: (kept.append(policy.language), save(policy)))
     train(method, **small)
     shutil.move("trained", "moved")
     reloaded = LanguageModel.trained(small["base"], Path("moved/models/fold-1"))
@@ -323,9 +327,17 @@ def test_the_gpu_settings_run_on_a_tiny_model(small, method):
     assert training.finished and training.settings["lora"]["activation_checkpointing"]
 
 
-@pytest.mark.real_model
 def test_smollm2_learns_memory_r1s_format_from_the_reference_memories():
     lora = {"warm_up_steps": 8, "warm_up_rate": 0.003, "batch": 1, "reward_steps": 1, "rollouts": 2}
     training = train("memory-r1", bees(), lora=lora | {"most_reply_tokens": 32})
     first, last = training.stages["warm-up"]["loss"]
     assert last < first / 2
+
+
+@pytest.mark.parametrize(
+    ("method", "stages"),
+    [("membuilder", {"teacher", "reward"}), ("memory-r1", {"teacher", "reward"}), ("memfold", {"teacher"})],
+)
+def test_a_dry_run_counts_the_calls_of_teacher_and_judge_and_loads_no_model(method, stages):
+    estimate = train(method, model="openai/any", base="never/loaded", steps=2, dry_run=True)
+    assert {line.stage for line in estimate.lines} == stages

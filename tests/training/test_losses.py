@@ -14,6 +14,8 @@ from permem_gen.training.language import LanguageModel
 from permem_gen.training.reranker.model import Reranker
 from permem_gen.training.settings import IcmlSettings
 
+pytestmark = pytest.mark.heavy
+
 
 def leaf(values):
     return torch.tensor(values, requires_grad=True)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from permem_gen import Chat, InputError, Turn, rewards
-from permem_gen.training.amac.signals import Weights, rouge_l, signals, type_prior
+from permem_gen.training.amac.signals import AmacWeights, rouge_l, signals, type_prior
 from permem_gen.training.turns import Candidate, condensed
 
 
@@ -100,7 +100,7 @@ def test_amacs_score():
     turn = Candidate("I always swim.", chat, np.array([0.6, 0.8]), np.zeros(1))
     found = signals(turn, 0.7, np.array([[1.0, 0.0], [0.0, -1.0]]), hours=100)
     assert found == pytest.approx([0.7, 2 * 3 / (3 + 8), 1 - 0.6, 1 / math.e, 0.9])
-    assert Weights().scores(found) == pytest.approx(0.07 + 0.6 / 11 + 0.04 + 0.1 / math.e + 0.54)
+    assert AmacWeights().scores(found) == pytest.approx(0.07 + 0.6 / 11 + 0.04 + 0.1 / math.e + 0.54)
     kinds = ["My dog is a collie.", "I'm going to paint.", "Why is the sky blue?", "I feel low.", "It rains today."]
     assert list(map(type_prior, kinds)) == [0.7, 0.5, 0.5, 0.3, 0.2]
 
