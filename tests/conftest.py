@@ -10,6 +10,8 @@ from provider import Provider
 from permem_gen.cli.main import main
 from permem_gen.core.resources import shipped
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
+
 SMALL = """
 users = 1
 [plan.before_shift]
@@ -28,7 +30,7 @@ COST_OF_A_CALL = (60 * 1 + 40 * 0.5 + 10 * 1000) / 1e6
 
 
 def pytest_addoption(parser):
-    parser.addoption("--heavy", action="store_true", help="also run the tests that need the extras")
+    parser.addoption("--heavy", action="store_true", help="also run the tests that are slow, or need an extra")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -37,7 +39,7 @@ def pytest_collection_modifyitems(config, items):
         if {"tiny", "torch"} & set(item.fixturenames):
             item.add_marker("heavy")
         if item.get_closest_marker("heavy") and not config.getoption("--heavy"):
-            item.add_marker(pytest.mark.skip("needs the extras: uv run --all-extras pytest --heavy"))
+            item.add_marker(pytest.mark.skip("slow, or needs an extra: uv run --all-extras pytest --heavy"))
 
 
 def cli(*arguments):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from permem_gen.benchmark.loading import Source, load
 from permem_gen.benchmark.schema import User
-from permem_gen.core.display import table
+from permem_gen.core.display import Table
 from permem_gen.core.records import Record
 from permem_gen.core.tokens import count_tokens
 from permem_gen.core.words import jaccard
@@ -78,25 +78,29 @@ def _spread(values: list[float]) -> Spread:
     return Spread(min=min(values), max=max(values), mean=fmean(values))
 
 
-def statistics_table(statistics: Statistics) -> str:
-    variants = {"Static": statistics.static} | ({"Dynamic": statistics.dynamic} if statistics.dynamic else {})
+def size_table(statistics: Statistics) -> Table:
+    static, dynamic = statistics.static, statistics.dynamic
+    variants = {"Static": static, "Dynamic": dynamic} if dynamic else {"All sessions": static}
     rows = [
         [measure.replace("_", " ").capitalize(), *(_spread_text(column.get(measure)) for column in variants.values())]
-        for measure in statistics.dynamic or statistics.static
+        for measure in dynamic or static
     ]
-    text = table([f"{statistics.users} user(s): min / max / mean", *variants], rows)
+    return Table(["Measure", *variants], rows, title=f"Size per user, over {statistics.users}: mean (least to most)")
+
+
+def statistics_text(statistics: Statistics) -> str:
+    text = str(size_table(statistics))
     if similarity := statistics.profile_similarity:
-        span = f"{similarity.min:.2f} / {similarity.max:.2f} / {similarity.mean:.2f}"
+        span = f"{similarity.mean:.2f} ({similarity.min:.2f} to {similarity.max:.2f})"
         return f"{text}\n\nProfile diversity (Jaccard similarity of two users; lower is more diverse): {span}"
     return text
 
 
 def _spread_text(spread: Spread | None) -> str:
-    return " / ".join(_figure(value) for _, value in spread) if spread else "-"
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:.1f}"
+    if spread is None:
+        return "-"
+    least, most, mean = (f"{n:,.0f}" if n >= 100 or n == round(n) else f"{n:.1f}" for _, n in spread)
+    return mean if least == most else f"{mean} ({least} to {most})"
 
 
 def needs(user: User) -> Needs:

@@ -15,7 +15,7 @@ def demo(out: Path, **options: Any) -> None:
     It shows the workflow. Its data is not of publishable quality.
     """
     from permem_gen.benchmark.loading import load
-    from permem_gen.benchmark.summary import statistics_table, stats
+    from permem_gen.benchmark.summary import statistics_text, stats
     from permem_gen.generation.job import generate
     from permem_gen.generation.show import session_text
     from permem_gen.generation.status import status_text
@@ -26,7 +26,7 @@ def demo(out: Path, **options: Any) -> None:
     result = generate(out, preset="demo", **options)
     benchmark = load(out)
     example = max(next(iter(benchmark)).sessions, key=lambda session: len(session.gt_memory))
-    say("\n\n".join([session_text(example), statistics_table(stats(benchmark)), status_text(result)]))
+    say("\n\n".join([session_text(example), statistics_text(stats(benchmark)), status_text(result)]))
     scores = evaluate(benchmark, out / "results", gate=["universal", "recurrence", "oracle"], budget=[6, 12])
     say(f"\n{results_text(scores)}")
     page = write_report(out, out / "report.html", results=out / "results")

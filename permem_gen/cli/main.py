@@ -1,29 +1,19 @@
 """The `permem-gen` command, and how it ends: a message and an exit status, never a traceback."""
 
 import signal
+from pkgutil import resolve_name
 from types import FrameType
 from typing import Any, NoReturn
 
 import click
 
-from permem_gen.cli.audit import audit
-from permem_gen.cli.calibrate import calibrate
-from permem_gen.cli.check import check
-from permem_gen.cli.demo import demo
-from permem_gen.cli.evaluate import evaluate
-from permem_gen.cli.export import export
-from permem_gen.cli.gate import gate
-from permem_gen.cli.generate import generate
-from permem_gen.cli.publish import publish
-from permem_gen.cli.quality import quality
-from permem_gen.cli.report import report
-from permem_gen.cli.show import show
-from permem_gen.cli.stats import stats
-from permem_gen.cli.status import status
-from permem_gen.cli.train import train
-from permem_gen.cli.validate import validate
 from permem_gen.core.environment import environment
 from permem_gen.core.errors import PermemError, Unfinished
+
+# In the order of `--help`. Each is a module here.
+_COMMANDS = """
+demo generate status show stats validate audit quality gate evaluate report calibrate check train export publish
+"""
 
 
 class _Commands(click.Group):
@@ -58,24 +48,7 @@ def _end(error: PermemError) -> NoReturn:
 
 @click.group(
     cls=_Commands,
-    commands=[
-        demo,
-        generate,
-        status,
-        show,
-        stats,
-        validate,
-        audit,
-        quality,
-        gate,
-        evaluate,
-        report,
-        calibrate,
-        check,
-        train,
-        export,
-        publish,
-    ],
+    commands=[resolve_name(f"permem_gen.cli.{name}:{name}") for name in _COMMANDS.split()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="permem-gen")

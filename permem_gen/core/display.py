@@ -2,17 +2,30 @@
 
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """It prints as plain text, and the report shows the same rows."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    labels: int = 1
+    """How many of the first columns are names rather than figures."""
+    title: str = ""
+
+    def __str__(self) -> str:
+        cells = [list(self.header), *([str(cell) for cell in row] for row in self.rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        aligned = (
+            [c.ljust(widths[n]) if n < self.labels else c.rjust(widths[n]) for n, c in enumerate(r)] for r in cells
+        )
+        return "\n".join(filter(None, [self.title, *("  ".join(row).rstrip() for row in aligned)]))
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, labels: int = 1) -> str:
-    """The first `labels` columns are set to the left, and the figures to the right."""
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "  ".join(cell.ljust(widths[n]) if n < labels else cell.rjust(widths[n]) for n, cell in enumerate(row)).rstrip()
-        for row in cells
-    )
+    return str(Table(header, rows, labels))
 
 
 def dollars(cost: float | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from permem_gen.benchmark.schema import Rating
-from permem_gen.core.display import table
+from permem_gen.core.display import Table
 from permem_gen.core.records import Record
 from permem_gen.core.statistics import gwet_ac1
 
@@ -70,26 +70,20 @@ def _caveats(models: Mapping[str, Sequence[str]]) -> list[str]:
     return [*caveats, ONE_MODEL] if len(set(models["judge"])) == 1 else caveats
 
 
-def quality_table(quality: Quality) -> str:
+def quality_table(quality: Quality) -> Table:
     raters = sorted({rater for item in quality.items for rater in item.pass_rate_by_rater})
     rows = [
         [
             item.item,
-            item.rated,
+            str(item.rated),
             _percent(item.pass_rate),
             *(_percent(item.pass_rate_by_rater.get(rater)) for rater in raters),
             "-" if item.ac1 is None else f"{item.ac1:.3f}",
         ]
         for item in quality.items
     ]
-    header = [
-        "Quality (model-rated)",
-        "Rated",
-        "Pass rate",
-        *(rater.partition(" (")[0] for rater in raters),
-        "Gwet's AC1",
-    ]
-    return "\n".join([table(header, rows), *quality.remarks])
+    header = ["Item", "Rated", "Pass rate", *(rater.partition(" (")[0] for rater in raters), "Gwet's AC1"]
+    return Table(header, rows, title="Quality, as rated by models")
 
 
 def _percent(share: float | None) -> str:

@@ -105,7 +105,7 @@ def status_text(run: Status) -> str:
     if run.usage:
         parts.append(usage_table(run.usage))
     if run.quality:
-        parts.append(quality_table(run.quality))
+        parts.append("\n".join([str(quality_table(run.quality)), *run.quality.remarks]))
     if run.preset == "demo":
         parts.append("Demo data shows the workflow. It is not of publishable quality.")
     return "\n\n".join(parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from permem_gen.core.display import dollars, table
+from permem_gen.core.display import Table, dollars
 from permem_gen.core.records import Record
 
 
@@ -24,13 +24,17 @@ class Usage(Record):
     """The calls' durations, added up."""
 
 
-def usage_table(usage: Sequence[Usage]) -> str:
+def usage_rows(usage: Sequence[Usage], title: str = "") -> Table:
     counts = [(u.calls, u.calls - u.good_replies, u.input_tokens, u.cached_tokens, u.output_tokens) for u in usage]
     rows = [[u.stage, u.model, *(f"{n:,}" for n in row), dollars(u.cost)] for u, row in zip(usage, counts, strict=True)]
     costs = [u.cost for u in usage if u.cost is not None]
     total = dollars(sum(costs) if len(costs) == len(usage) else None)
     rows.append(["total", "", *(f"{sum(column):,}" for column in zip(*counts, strict=True)), total])
-    text = table(["Stage", "Model", "Calls", "Failed", "Tokens in", "Cached", "Tokens out", "Cost"], rows, labels=2)
+    return Table(["Stage", "Model", "Calls", "Failed", "Tokens in", "Cached", "Tokens out", "Cost"], rows, 2, title)
+
+
+def usage_table(usage: Sequence[Usage]) -> str:
+    text = str(usage_rows(usage))
     if unanswered := sum(u.unanswered_cost for u in usage):
         text += f"\nCalls that were cut off or are in flight may cost up to {dollars(unanswered)} more."
     return text

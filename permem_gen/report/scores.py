@@ -9,7 +9,7 @@ from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.fingerprint import is_fingerprint_of
 from permem_gen.benchmark.selection import scored_part
 from permem_gen.core.errors import InputError
-from permem_gen.report.overview import cost_table
+from permem_gen.llm.usage import usage_rows
 from permem_gen.report.paths import PathHider
 from permem_gen.scoring.results import (
     Decision,
@@ -37,7 +37,7 @@ class Scores:
         return {
             "provenance": list(provenance(results)),
             "tables": [table._asdict() for table in reversed(score_tables(results))],
-            "cost": cost_table("Cost of scoring, by stage", results.usage),
+            "cost": usage_rows(results.usage, "Cost of scoring, by stage")._asdict() if results.usage else None,
             "retention": [score.model_dump(exclude={"total", "probe_accuracy"}) for score in results.retention],
             "gates": [score for score in results.gates if score.part == "all"],
         }

@@ -1,9 +1,9 @@
 """Scores as tables."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, get_args
+from typing import get_args
 
-from permem_gen.core.display import table
+from permem_gen.core.display import Table
 from permem_gen.core.statistics import Estimate
 from permem_gen.llm.usage import usage_table
 from permem_gen.scoring.results import Cell, Component, Difference, Loss, Results
@@ -30,19 +30,10 @@ _PUBLISHED = {
 }
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    labels: int
-    """How many of the first columns are names rather than figures."""
-
-
 def results_text(results: Results) -> str:
     tables = score_tables(results, _SHOWN_DIFFERENCES)
     cost = usage_table(results.usage) if results.usage else "Cost: none, as no language model was called."
-    texts = (f"{made.title}\n{table(made.header, made.rows, labels=made.labels)}" for made in tables)
-    return "\n\n".join(["\n".join(provenance(results)), cost, *texts])
+    return "\n\n".join(["\n".join(provenance(results)), cost, *map(str, tables)])
 
 
 def score_tables(results: Results, most_differences: int | None = None) -> list[Table]:
@@ -84,7 +75,7 @@ def _gates(results: Results) -> Table:
                 row.append(published[score.gate][columns[score.part]] if known else "-")
             rows.append(row)
     header = ["Sessions", "Gate", "Decides", "Users", "Stores", "F1 [95%]", "FNR", "FPR"]
-    return Table("Gates", [*header, "Published F1 / FNR / FPR"] if published else header, rows, 3)
+    return Table([*header, "Published F1 / FNR / FPR"] if published else header, rows, 3, "Gates")
 
 
 def _retention(results: Results) -> Table:
@@ -93,7 +84,7 @@ def _retention(results: Results) -> Table:
         for score in results.retention
     ]
     title = f"Memory Retention Rate ({results.settings['protocol']} protocol, {results.settings['judge']} judge)"
-    return Table(title, ["Memory", "Gate", "Budget", "Decides", "Users", "Retention [95%]"], rows, 4)
+    return Table(["Memory", "Gate", "Budget", "Decides", "Users", "Retention [95%]"], rows, 4, title)
 
 
 def _losses(results: Results) -> Table:
@@ -106,12 +97,12 @@ def _losses(results: Results) -> Table:
             rows.append([*_names(score), kind, *shares, "" if index else stale])
     reasons = [loss.replace("_", " ").capitalize() for loss in get_args(Loss)]
     header = ["Memory", "Gate", "Budget", "Facts", *reasons, "Superseded, still held"]
-    return Table("Why facts were lost (share of the fact-sessions required)", header, rows, 4)
+    return Table(header, rows, 4, "Why facts were lost (share of the fact-sessions required)")
 
 
 def _probes(results: Results) -> Table:
     rows = [[*_names(s), *map(_interval, s.probe_accuracy.values())] for s in results.retention if s.probe_accuracy]
-    return Table("Probe accuracy", ["Memory", "Gate", "Budget", "Own memory", "Shuffled", "Empty"], rows, 3)
+    return Table(["Memory", "Gate", "Budget", "Own memory", "Shuffled", "Empty"], rows, 3, "Probe accuracy")
 
 
 def _differences(results: Results, most: int | None) -> Table:
@@ -122,7 +113,7 @@ def _differences(results: Results, most: int | None) -> Table:
         if d.users > 1
     ]
     cut = f" (results.json has all {len(wanted)})" if len(wanted[:most]) < len(wanted) else ""
-    return Table(f"Paired differences{cut}", ["First", "Less second", "In", "Users", "Difference [95%]"], rows, 3)
+    return Table(["First", "Less second", "In", "Users", "Difference [95%]"], rows, 3, f"Paired differences{cut}")
 
 
 def _measure(difference: Difference) -> str:

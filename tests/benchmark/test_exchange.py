@@ -184,7 +184,7 @@ def test_an_export_is_written_into_its_folder_and_clears_what_a_killed_one_left(
     Path(".permem-gen.part/draft/u99").mkdir(parents=True)
     folder = Path().stat().st_ino
     assert cli("export", "sample", "--format", "permembench", "--out", ".").exit_code == 0
-    assert sorted(path.name for path in Path().iterdir()) == [f"u0{number}" for number in range(1, 9)]
+    assert sorted(path.name for path in Path().iterdir() if path.is_dir()) == [f"u0{number}" for number in range(1, 9)]
     assert Path().resolve().stat().st_ino == folder
 
 

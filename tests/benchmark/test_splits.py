@@ -68,8 +68,11 @@ def test_splits_are_about_80_10_10_and_adding_users_moves_nobody():
 
 def test_releases_examples_scoring_and_training_agree_on_the_split():
     tested = {"u02", "u05"}
+    write_bench(
+        **{u.id: [session(f"I am {u.id}.", facts=[{"fact": f"Is {u.id}."}])] for u in permem_gen.load("sample")}
+    )
     for format in ("parquet", "sft"):
-        permem_gen.export("sample", format, format=format)
+        permem_gen.export("bench", format, format=format)
     assert set(permem_gen.load("parquet").frame("users").filter(split="test")["user"]) == tested
     assert {row["user"] for row in rows("test", "sft/gate")} == tested
     assert cli("gate", "sample", "--split", "test", "--out", "out").exit_code == 0

@@ -114,10 +114,10 @@ def test_shards_share_one_schema_whatever_their_values(monkeypatch, load_dataset
     monkeypatch.setattr("permem_gen.release.shards.SHARD_BYTES", 1)
     blank = session("Hi.", label=False, memory_required=None, event_title=1)
     full = session("I keep bees.", facts=[{"fact": "Keeps bees", "answer": 0.5}], event_title=0.5)
-    write_bench(**{name: [blank] for name in "abcd"})
+    write_bench(**{name: [session(f"I am {name}.")] for name in "abcd"})
     first, second = sorted(user for user, split in permem_gen.load("bench").splits.items() if split == "train")
     export(write_bench(**{first: [blank], second: [full]}))
-    shards = sorted(Path("release/data/sessions_static").iterdir())
+    shards = sorted(Path("release/data/sessions_static").glob("train-*"))
     assert [path.name for path in shards] == ["train-00000.parquet", "train-00001.parquet"]
     assert pq.read_schema(shards[0]) == pq.read_schema(shards[1])
     assert load_dataset("sessions_static")["train"]["event_title"] == ["1", "0.5"]
@@ -131,14 +131,15 @@ def test_memory_does_not_grow_with_users(tmp_path):
     def peak(count):
         most = 0
 
-        def users():
+        def read(name):
             nonlocal most
-            for number in range(count):
-                most = max(most, pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[0])
-                yield user.model_copy(update={"id": f"u{number}"})
+            most = max(most, pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[0])
+            return user.model_copy(update={"id": name})
 
+        splits = {f"u{number}": "train" for number in range(count)}
+        users = permem_gen.Benchmark("many", list(splits), None, read, _stored_splits=splits)
         tracemalloc.start()
-        write_shards(users(), tmp_path / str(count), ["static"], "canary")
+        write_shards(users, tmp_path / str(count), ["static"], "canary")
         tracemalloc.stop()
         return most
 

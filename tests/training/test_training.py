@@ -37,6 +37,7 @@ def torch():
     return pytest.importorskip("torch")
 
 
+@pytest.mark.heavy
 def test_trained_amac_retains_more_than_untrained_and_than_raw_and_evicts_better(amac):
     scores = retention(evaluate("sample", memory=["raw", "amac", f"amac:{amac}"], budget=30, judge="local"))
     assert scores[f"amac:{amac}"] > max(scores["raw"], scores["amac"]) + 0.05

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Stage(NamedTuple):
+class PipelineStage(NamedTuple):
     plans: str
     """`module:function` in this package: `async (plan, recipe, client) -> plan`. The graph runs those with none."""
     settings: tuple[str, ...] = ()
@@ -12,12 +12,14 @@ class Stage(NamedTuple):
 
 # In order. A stage's prompts are in the folder of its name. A setting that is listed nowhere counts for the first.
 STAGES = {
-    "profile": Stage("profile:write_profile", ("plan.earliest_start",)),
-    "skeleton": Stage("skeleton:write_skeleton", ("plan.", "planner ", "aids.started_turns", "aids.projects_at_once")),
-    "timeline": Stage("timeline:write_timeline", ("plan.months_per_anchor",)),
-    "shift": Stage("shift:write_shift", ("variant", "plan.after_shift")),
-    "dialogues": Stage("", ("redo", "dialogue.", "user ", "agent ", "aids.max_sentences")),
-    "quality": Stage("", ("quality.",)),
+    "profile": PipelineStage("profile:write_profile", ("plan.earliest_start",)),
+    "skeleton": PipelineStage(
+        "skeleton:write_skeleton", ("plan.", "planner ", "aids.started_turns", "aids.projects_at_once")
+    ),
+    "timeline": PipelineStage("timeline:write_timeline", ("plan.months_per_anchor",)),
+    "shift": PipelineStage("shift:write_shift", ("variant", "plan.after_shift")),
+    "dialogues": PipelineStage("", ("redo", "dialogue.", "user ", "agent ", "aids.max_sentences")),
+    "quality": PipelineStage("", ("quality.",)),
 }
 
 
