@@ -1,6 +1,6 @@
 """Looks for shortcuts to a benchmark's labels and for flaws in its ground truth. It calls no model."""
 
-from permem_gen.auditing.checks.gathered import Gathered, UserSearch
+from permem_gen.auditing.checks.gathered import Gathered, UserSearch, function
 from permem_gen.auditing.checks.outcome import Check
 from permem_gen.auditing.checks.registry import CHECKS
 from permem_gen.benchmark.loading import Source, load
@@ -23,4 +23,4 @@ def audit(benchmark: Source, *, language: str | None = None) -> Audit:
         language: What the text should be in, where the benchmark does not say.
     """
     gathered = Gathered(load(benchmark), language, [check for check in CHECKS if isinstance(check, UserSearch)])
-    return Audit(checks=[check(gathered) for check in CHECKS])
+    return Audit(checks=[(function(check) if isinstance(check, str) else check)(gathered) for check in CHECKS])

@@ -1,13 +1,19 @@
 """What is kept from one pass over the users, for the checks to conclude from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
 
 from permem_gen.auditing.checks.outcome import Check, Flaw, Topic
 from permem_gen.auditing.checks.parsed import SessionDigest, UserText, digests
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.summary import Needs, needs
+
+
+def function(name: str) -> Any:
+    return resolve_name(f"{__package__}.{name}")
 
 
 class Gathered:
@@ -20,7 +26,7 @@ class Gathered:
         for user in benchmark:
             parsed = UserText(user, benchmark)
             for search in searches:
-                self.flaws[search.name] += [(user.id, flaw) for flaw in search.find(parsed)]
+                self.flaws[search.name] += [(user.id, flaw) for flaw in function(search.find)(parsed)]
             self.sessions += digests(parsed)
             self.profiles[user.id] = needs(user)
             self.counts["sessions"] += len(user.sessions)
@@ -33,7 +39,8 @@ class Gathered:
 class UserSearch(Topic):
     """A check that needs one user at a time."""
 
-    find: Callable[[UserText], Iterator[Flaw]]
+    find: str
+    """Takes the `UserText`, and yields each `Flaw`."""
     among: str
     """What it looks through, as `Gathered.counts` names it."""
 

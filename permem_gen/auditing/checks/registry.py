@@ -1,28 +1,24 @@
-"""Every check, in the order of the report. One is given all that was `Gathered`, or is a `UserSearch`."""
+"""Every check, in the order of the report, as `module:function`. Its function takes `Gathered` and gives a `Check`."""
 
-from collections.abc import Callable
+from permem_gen.auditing.checks.gathered import UserSearch
 
-from permem_gen.auditing.checks import conflicts, grounding, language, shortcuts, simulation, structure, variety
-from permem_gen.auditing.checks.gathered import Gathered, UserSearch
-from permem_gen.auditing.checks.outcome import Check
-
-CHECKS: list[Callable[[Gathered], Check]] = [
-    shortcuts.length,
-    shortcuts.domain,
-    shortcuts.position,
-    shortcuts.words,
-    variety.domain_labels,
-    UserSearch("structure", "Broken structure", structure.broken, "sessions"),
-    UserSearch("ungrounded", "Facts that the user does not state", grounding.ungrounded, "facts"),
-    UserSearch("evidence", "Wrong evidence turns", grounding.wrong_evidence, "evidence turns"),
-    UserSearch("duplicates", "Duplicate facts", conflicts.duplicates, "facts"),
-    UserSearch("contradictions", "Contradictory facts", conflicts.contradictions, "facts"),
-    UserSearch("said_early", "Facts said before their session", grounding.said_early, "facts"),
-    UserSearch("lasting_facts", "Lasting facts in transient sessions", grounding.lasting_facts, "transient sessions"),
-    UserSearch("role_confusion", "Role confusion", simulation.role_confusion, "sessions"),
-    UserSearch("leaked_prompts", "Leaked prompt text", simulation.leaked_prompts, "sessions"),
-    language.wrong_language,
-    variety.repeated_dialogues,
-    variety.stock_openings,
-    variety.profile_diversity,
+CHECKS: list[str | UserSearch] = [
+    "shortcuts:length",
+    "shortcuts:domain",
+    "shortcuts:position",
+    "shortcuts:words",
+    "variety:domain_labels",
+    UserSearch("structure", "Broken structure", "structure:broken", "sessions"),
+    UserSearch("ungrounded", "Facts that the user does not state", "grounding:ungrounded", "facts"),
+    UserSearch("evidence", "Wrong evidence turns", "grounding:wrong_evidence", "evidence turns"),
+    UserSearch("duplicates", "Duplicate facts", "conflicts:duplicates", "facts"),
+    UserSearch("contradictions", "Contradictory facts", "conflicts:contradictions", "facts"),
+    UserSearch("said_early", "Facts said before their session", "grounding:said_early", "facts"),
+    UserSearch("lasting_facts", "Lasting facts in transient sessions", "grounding:lasting_facts", "transient sessions"),
+    UserSearch("role_confusion", "Role confusion", "simulation:role_confusion", "sessions"),
+    UserSearch("leaked_prompts", "Leaked prompt text", "simulation:leaked_prompts", "sessions"),
+    "language:wrong_language",
+    "variety:repeated_dialogues",
+    "variety:stock_openings",
+    "variety:profile_diversity",
 ]
