@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from permem_gen.core.records import Record
 
 Figures = NDArray[np.float64]
+CONFIDENCE = 0.95
 SHARE = (0.0, 1.0)
 DIFFERENCE = (-1.0, 1.0)
 
@@ -41,7 +42,7 @@ def estimate(
     if np.isnan(one_left_out).any():  # the value rests on one unit
         return Estimate(value=value, low=None, high=None)
     freedom = len(figures) - 1
-    margin = stdtrit(freedom, 0.975) * np.sqrt(freedom * one_left_out.var())
+    margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(freedom * one_left_out.var())
     return Estimate(value=value, low=max(bounds[0], value - margin), high=min(bounds[1], value + margin))
 
 

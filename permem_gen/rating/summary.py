@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from permem_gen.core.display import table
-from permem_gen.core.statistics import Estimate
+from permem_gen.core.statistics import CONFIDENCE, Estimate
 from permem_gen.rating.comparison import TaskResult
 
-_LEGEND = "In brackets: 95% intervals over items. They are too narrow where few items differ."
+_LEGEND = f"In brackets: {CONFIDENCE:.0%} intervals over items. They are too narrow where few items differ."
 
 
 def agreement_text(tasks: Sequence[TaskResult]) -> str:

@@ -1,4 +1,4 @@
-"""The formats that a benchmark can be exported in."""
+"""Validates a benchmark, and writes it in one of the formats that `benchmark/formats/` registers."""
 
 from dataclasses import replace
 from pkgutil import resolve_name

@@ -9,6 +9,7 @@ from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.fingerprint import is_fingerprint_of
 from permem_gen.benchmark.selection import scored_part
 from permem_gen.core.errors import InputError
+from permem_gen.core.statistics import CONFIDENCE
 from permem_gen.llm.usage import usage_rows
 from permem_gen.report.paths import PathHider
 from permem_gen.scoring.results import (
@@ -35,6 +36,7 @@ class Scores:
     def summary(self) -> dict[str, Any]:
         results = self._results
         return {
+            "confidence": f"{CONFIDENCE:.0%}",
             "provenance": list(provenance(results)),
             "tables": [table._asdict() for table in reversed(score_tables(results))],
             "cost": usage_rows(results.usage, "Cost of scoring, by stage")._asdict() if results.usage else None,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from permem_gen.core.display import Table
-from permem_gen.core.statistics import Estimate
+from permem_gen.core.statistics import CONFIDENCE, Estimate
 from permem_gen.llm.usage import usage_table
 from permem_gen.scoring.results import Cell, Component, Difference, Loss, Results
 
@@ -74,7 +74,7 @@ def _gates(results: Results) -> Table:
                 known = score.gate in published and score.part in columns
                 row.append(published[score.gate][columns[score.part]] if known else "-")
             rows.append(row)
-    header = ["Sessions", "Gate", "Decides", "Users", "Stores", "F1 [95%]", "FNR", "FPR"]
+    header = ["Sessions", "Gate", "Decides", "Users", "Stores", f"F1 [{CONFIDENCE:.0%}]", "FNR", "FPR"]
     return Table([*header, "Published F1 / FNR / FPR"] if published else header, rows, 3, "Gates")
 
 
@@ -84,7 +84,7 @@ def _retention(results: Results) -> Table:
         for score in results.retention
     ]
     title = f"Memory Retention Rate ({results.settings['protocol']} protocol, {results.settings['judge']} judge)"
-    return Table(["Memory", "Gate", "Budget", "Decides", "Users", "Retention [95%]"], rows, 4, title)
+    return Table(["Memory", "Gate", "Budget", "Decides", "Users", f"Retention [{CONFIDENCE:.0%}]"], rows, 4, title)
 
 
 def _losses(results: Results) -> Table:
@@ -113,7 +113,9 @@ def _differences(results: Results, most: int | None) -> Table:
         if d.users > 1
     ]
     cut = f" (results.json has all {len(wanted)})" if len(wanted[:most]) < len(wanted) else ""
-    return Table(["First", "Less second", "In", "Users", "Difference [95%]"], rows, 3, f"Paired differences{cut}")
+    return Table(
+        ["First", "Less second", "In", "Users", f"Difference [{CONFIDENCE:.0%}]"], rows, 3, f"Paired differences{cut}"
+    )
 
 
 def _measure(difference: Difference) -> str:

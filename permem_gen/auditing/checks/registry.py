@@ -1,4 +1,8 @@
-"""Every check, in the order of the report, as `module:function`. Its function takes `Gathered` and gives a `Check`."""
+"""Every check, in the order of the report.
+
+To flag single sessions or facts, add a `UserSearch`, whose function takes a `UserText` and yields each `Flaw`. To
+compare users, add `module:function`, which takes `Gathered` and gives a `Check`.
+"""
 
 from permem_gen.auditing.checks.gathered import UserSearch
 

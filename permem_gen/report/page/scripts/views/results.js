@@ -26,7 +26,7 @@ export function resultsView({ results }) {
   const withF1 = results.gates.filter((score) => score.f1);
   if (withF1.length) charts.push(chartCard("F1 of each gate", gateChart(withF1, gates)));
   const guide =
-    "Whiskers are 95% intervals, by bootstrap over users. A hindsight gate sees more than an online one can.";
+    `Whiskers are ${results.confidence} intervals over users. A hindsight gate sees more than an online one can.`;
   return [
     heading,
     charts.length && [advice(guide), el("div.columns", {}, charts)],
