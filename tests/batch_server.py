@@ -65,13 +65,15 @@ class _Handler(BaseHTTPRequestHandler):
             case ["batches"]:
                 listed = [] if "after=" in self.path else list(reversed(self.server.batches.values()))
                 self.send(json.dumps({"object": "list", "data": listed, "has_more": False}))
+            case ["batches", name] if name not in self.server.batches:
+                self.send(json.dumps({"error": {"message": f"No batch found with id '{name}'."}}), 404)
             case ["batches", name]:
                 self.send(json.dumps(self.server.poll(name)))
             case ["files", name, "content"]:
                 self.send("\n".join(map(json.dumps, self.server.files[name])))
 
-    def send(self, text):
-        self.send_response(200)
+    def send(self, text, status=200):
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(text.encode())

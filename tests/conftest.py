@@ -87,6 +87,7 @@ class Job:
     """A small `generate` against the scripted provider."""
 
     def __init__(self, provider):
+        self.provider = provider
         self.connection = ["--model", "openai/scripted", "--api-base", provider.url]
         self.configure()
 

@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from permem_gen.llm.rehearsal import SchemaFiller
 
+SCHEMA_IN_PROMPT = "follows this schema:\n"
+
 
 @dataclass
 class Call:
@@ -24,6 +26,13 @@ class Call:
 
     @property
     def schema(self):
+        """The one in the prompt, or else the one that is enforced."""
+        if SCHEMA_IN_PROMPT in self.text:
+            return json.JSONDecoder().raw_decode(self.text.partition(SCHEMA_IN_PROMPT)[2])[0]
+        return self.enforced_schema
+
+    @property
+    def enforced_schema(self):
         return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
 
     @property
@@ -82,6 +91,11 @@ def completion(content, finish="stop", **message):
     return Response(200, {"id": "c", "object": "chat.completion", "model": "m", "choices": [choice], "usage": usage})
 
 
+def counted(response, **usage):
+    response.body["usage"] = usage
+    return response
+
+
 def error(status, code, message="refused", **headers):
     body = {"error": {"message": message, "code": code, "type": code}}
     return Response(status, body, {name.replace("_", "-"): value for name, value in headers.items()})
@@ -92,6 +106,7 @@ class Provider(ThreadingHTTPServer):
 
     daemon_threads = True
     request_queue_size = 256
+    tls = None
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -107,6 +122,12 @@ class Provider(ThreadingHTTPServer):
     def __exit__(self, *details):
         self.shutdown()
         self.server_close()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        if self.tls:
+            connection = self.tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
+        return connection, address
 
     def handle_error(self, request, client_address):
         """Tests kill clients in mid-request."""

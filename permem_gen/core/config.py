@@ -34,7 +34,10 @@ def _leave_roles_to_flags(written: dict[str, Any], flags: Mapping[str, Any]) -> 
     if "model" in written and flags.get("model", written["model"]).split("/")[0] != written["model"].split("/")[0]:
         for key in ("api_base", "api_key_env"):  # one provider's key must not travel to another's endpoint
             written.pop(key, None)
-    overridden = ["model", "api_base", "api_key_env"] if "model" in flags else []
+    if flags.get("model", written.get("model")) != written.get("model", flags.get("model")):
+        for key in ("base_model", "context_tokens"):
+            written.pop(key, None)
+    overridden = ["model", "base_model", "context_tokens", "api_base", "api_key_env"] if "model" in flags else []
     for role in written.get("roles", {}).values():
         for settings in role if isinstance(role, list) else [role]:
             for key in overridden:

@@ -51,23 +51,26 @@ def generate(
     folder = RunFolder(typed_path(out))
     inputs = read_inputs(folder, config, until, reuse, settings)
     if dry_run:
-        return _forecast(inputs, folder.path)
+        return _forecast(inputs, folder.path, progress=progress)
     recipe, pool = inputs.recipe, inputs.pool
     job = Job(out, recipe.settings, ROLES, inputs.prompts, progress=progress, earlier=inputs.earlier)
     say, cohort = job.progress.say, Cohort(folder, recipe, until)
     with folder.claimed():
         if reuse and progress and not folder.manifest_file.exists():
             say(forecast_text(_forecast(inputs, folder.path)))
-        manifest = describe(recipe, job.role_models, inputs.prompts, pool)
+        manifest = describe(recipe, job, pool)
         if changes := reconcile(folder, manifest, pool):
             say(f"Settings differ from the last attempt ({'; '.join(changes[:3])}). No saved data depends on them.")
         for warning in [*inputs.warnings, *(f"{name} is cut short, and is made again." for name in folder.cut_files())]:
             say(warning)
         write_record(folder.manifest_file, manifest)
         inputs.prompts.save(folder.prompts)
-        job.run(lambda engine: cohort.run(engine, pool, recipe.settings.users), _outlook(job, inputs, cohort))
-        if pool.minors > manifest.minors_left_out:
-            write_record(folder.manifest_file, describe(recipe, job.role_models, inputs.prompts, pool))
+        try:
+            job.run(lambda engine: cohort.run(engine, pool, recipe.settings.users), _outlook(job, inputs, cohort))
+        finally:
+            # The run may have met more minors, or had to adapt to an endpoint.
+            if (now := describe(recipe, job, pool)) != manifest:
+                write_record(folder.manifest_file, now)
         result = status(folder.path)
         if result.quality:
             write_record(folder.quality_file, result.quality)
@@ -75,10 +78,10 @@ def generate(
     return result if result.state == "finished" else result.model_copy(update={"state": "unfinished"})
 
 
-def _forecast(inputs: GenerationInputs, out: Path) -> Forecast:
+def _forecast(inputs: GenerationInputs, out: Path, *, progress: bool = False) -> Forecast:
     folder, recipe, pool = ReadOnlyRunFolder(out), inputs.recipe, inputs.pool
-    job = Job(out, recipe.settings, ROLES, inputs.prompts, dry_run=True, earlier=inputs.earlier)
-    reconcile(folder, describe(recipe, job.role_models, inputs.prompts, pool), pool)
+    job = Job(out, recipe.settings, ROLES, inputs.prompts, dry_run=True, progress=progress, earlier=inputs.earlier)
+    reconcile(folder, describe(recipe, job, pool), pool)
 
     async def rehearse(engine: Engine, users: int) -> None:
         await Cohort(folder, recipe, inputs.until).run(engine, pool, users)

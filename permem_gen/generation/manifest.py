@@ -10,9 +10,8 @@ from permem_gen.core.errors import InputError
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.settings import ROLES, GenerateSettings
 from permem_gen.generation.stages import first_to_read, reached
+from permem_gen.jobs.job import Job
 from permem_gen.jobs.sameness import Identity, changes, recorded
-from permem_gen.llm.model import RoleModels
-from permem_gen.llm.prompts import Prompts
 from permem_gen.personas.sources import PersonaPool
 
 # The first only gives other settings their defaults. The others choose users, which `_check_personas` looks after.
@@ -20,15 +19,20 @@ _HARMLESS = ("preset", "users", "personas", "min_age")
 _REMEDY = "Restore it to continue, or give --out a new folder and --from this one. Nothing was changed."
 
 
-def describe(recipe: Recipe, role_models: RoleModels, prompts: Prompts, pool: PersonaPool) -> RunManifest:
+def describe(recipe: Recipe, job: Job, pool: PersonaPool) -> RunManifest:
+    adapted = {row.model: row.adaptations for row in job.usage()}
     config = recorded(recipe.settings, leave_out=["prompts", "seed"])
     config |= {"personas": pool.label, "domains": [domain.model_dump() for domain in recipe.domains]}
     models = {
         role: [
             ModelEntry(
-                model=m.name, params=m.settings.sampling, max_tokens=m.max_tokens, json_mode=m.settings.json_mode
+                model=m.name,
+                params=m.settings.sampling,
+                max_tokens=m.max_tokens,
+                json_mode=m.settings.json_mode,
+                adaptations=adapted.get(m.name, []),
             )
-            for m in role_models[role]
+            for m in job.role_models[role]
         ]
         for role in ROLES
     }
@@ -37,7 +41,7 @@ def describe(recipe: Recipe, role_models: RoleModels, prompts: Prompts, pool: Pe
         seed=recipe.settings.seed,
         config=config,
         models=models,
-        prompts=prompts.hashes,
+        prompts=job.prompts.hashes,
         minors_left_out=pool.minors,
         personas_sampled=pool.sampled,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from permem_gen.jobs.engine import LocalEngine, Setup
 from permem_gen.jobs.estimate_text import Forecast, Line, Range
 from permem_gen.jobs.loop import run_to_end
+from permem_gen.llm.backend import Tokens
 from permem_gen.llm.catalogue import look_up
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Journal, read_usage
@@ -64,7 +65,7 @@ def forecast(setup: Setup, journals: Sequence[Path], users: int, rehearse: Rehea
 async def _rehearsed(
     setup: Setup, journals: Sequence[Path], users: int, rehearse: Rehearse
 ) -> tuple[dict[tuple[str, str], list[float]], int | None]:
-    """Calls, tokens in and tokens out, by stage and model. A few fresh users stand for all the others."""
+    """Calls, and tokens in, out and cached, by stage and model. A few fresh users stand for all the others."""
     settings = setup.settings.model_copy(update={"max_cost": None, "batch": False, "batch_files": None})
     with closing(Journal(None, journals)) as journal:
         ledger = _RehearsalLedger(journal, settings, in_waves=setup.settings.in_waves)
@@ -78,9 +79,12 @@ async def _rehearsed(
             if first and weight:
                 await rehearse(engine, first)
             for row in journal.usage():
-                key, now = (row.stage, row.model), [float(row.calls), row.input_tokens, row.output_tokens]
-                added = [weight * (new - old) for new, old in zip(now, before.get(key, [0] * 3), strict=True)]
-                counts[key] = [a + b for a, b in zip(added, counts.get(key, [0] * 3), strict=True)]
+                key, now = (
+                    (row.stage, row.model),
+                    [float(row.calls), row.input_tokens, row.output_tokens, row.cached_tokens],
+                )
+                added = [weight * (new - old) for new, old in zip(now, before.get(key, [0] * 4), strict=True)]
+                counts[key] = [a + b for a, b in zip(added, counts.get(key, [0] * 4), strict=True)]
                 before[key] = now
             deepest, ledger.waves = max(deepest, ledger.waves), 0
     return counts, deepest if setup.settings.in_waves else None
@@ -88,12 +92,12 @@ async def _rehearsed(
 
 def _line(stage: str, model: Model, counts: list[float], seen: Usage | None, settings: CallSettings) -> Line:
     calls, sizes = counts[0], [counts[1] / counts[0], counts[2] / counts[0]]
-    thinking, spread, cached, seconds = (0, 0, 0), _GUESSED_TOKENS, 0.0, None
+    thinking, spread, cached, seconds = (0, 0, 0), _GUESSED_TOKENS, counts[3] / max(1, counts[1]), None
     if seen and seen.good_replies >= _OBSERVED_REPLIES:
         sizes = [seen.input_tokens / seen.good_replies, seen.output_tokens / seen.good_replies]
         spread, cached = _OBSERVED_TOKENS, seen.cached_tokens / max(1, seen.input_tokens)
         seconds = seen.seconds / seen.good_replies / settings.concurrency
-    elif model.settings.reasoning_effort or look_up(model.name).reasons:
+    elif model.settings.reasoning_effort or look_up(model.settings).reasons:
         thinking = _REASONING_TOKENS
     own, figures = model.settings, []
     for more_calls, more_tokens, thought in zip(
@@ -104,7 +108,7 @@ def _line(stage: str, model: Model, counts: list[float], seen: Usage | None, set
         per_call, per_read, per_written = _EMBEDDED_SECONDS if own.embedded else _HOSTED_SECONDS
         guess = (n * per_call + read * per_read + written * per_written) / (1 if own.embedded else settings.concurrency)
         limits = [60 * n / (own.requests_per_minute or 1e99), 60 * (read + written) / (own.tokens_per_minute or 1e99)]
-        cost = model.price.of(round(read), round(written), round(read * cached)) if model.price else 0
+        cost = n * model.price.cost(_one_call(read / n, written / n, cached)) if model.price else 0
         figures.append((n, read, written, cost, max(guess if seconds is None else n * seconds * more_tokens, *limits)))
     ranges = [Range(low=low, expected=expected, high=high) for low, expected, high in zip(*figures, strict=True)]
     return Line(
@@ -116,4 +120,11 @@ def _line(stage: str, model: Model, counts: list[float], seen: Usage | None, set
         output_tokens=ranges[2],
         cost=ranges[3] if model.price else None,
         seconds=ranges[4],
+        cache_saving=calls * model.price.saving(_one_call(sizes[0], sizes[1], cached)) if model.price else 0,
     )
+
+
+def _one_call(read: float, written: float, cached_share: float) -> Tokens:
+    """Where a cache is in use, all that it does not hold is taken to be written to it."""
+    cached = round(read * cached_share)
+    return Tokens(round(read), round(written), cached, round(read) - cached if cached else 0)

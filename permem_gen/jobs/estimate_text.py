@@ -25,6 +25,8 @@ class Line(Record):
     output_tokens: Range
     cost: Range | None
     seconds: Range
+    cache_saving: float = 0
+    """What the provider's prompt cache is expected to save. `cost` allows for it."""
 
 
 class Forecast(Record):
@@ -51,6 +53,8 @@ def forecast_text(forecast: Forecast) -> str:
     summary = f"Still to do: about {calls.expected if calls else 0:,.0f} calls"
     summary += f", for about {dollars(cost.expected)}." if cost else ". A price is unknown: give it under [prices]."
     ending = [summary, *([f"Spent so far: {dollars(forecast.spent)}."] if forecast.spent else [])]
+    if (saving := sum(line.cache_saving for line in lines)) > 0:
+        ending.append(f"That allows for about {dollars(saving)} saved by the provider's prompt cache.")
     if forecast.waves is not None:
         ending.append(f"Expect about {forecast.waves} waves, and more with retries and redos.")
     return "\n".join([table(header, rows, labels=3), "", *ending, *forecast.notes])

@@ -1,5 +1,6 @@
 """A resumable job: a folder with a journal, the models that it calls, its estimate and its progress."""
 
+import datetime
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
@@ -16,6 +17,7 @@ from permem_gen.jobs.estimate import Rehearse, forecast
 from permem_gen.jobs.estimate_text import Forecast
 from permem_gen.jobs.loop import run_to_end
 from permem_gen.jobs.progress import Outlook, Progress
+from permem_gen.llm.catalogue import retirement_warning
 from permem_gen.llm.journal import Journal, read_usage
 from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
@@ -48,6 +50,10 @@ class Job:
         self.prompts = prompts
         self.progress = Progress(progress)
         self._setup, self._earlier = Setup(settings, self.role_models, prompts), earlier
+        models = [model for role in self.role_models.opened.values() for model in role]
+        for warning in dict.fromkeys(retirement_warning(model.settings, datetime.date.today()) for model in models):
+            if warning:
+                self.progress.say(warning)
 
     @contextmanager
     def claimed(self) -> Iterator[Path]:

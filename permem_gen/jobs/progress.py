@@ -52,12 +52,18 @@ class Progress:
         finally:
             ended.set()
             watcher.join()
+            self._say_notices()
+
+    def _say_notices(self) -> None:
+        while self.meter and self.meter.notices:
+            self.say(self.meter.notices.pop(0))
 
     def _watch(self, ended: threading.Event) -> None:
         spinner, next_plain_line = Spinner("dots"), 0.0
         live = self._shown and sys.stderr.isatty()
         with Live(spinner, console=Console(stderr=True), transient=True) if live else nullcontext():
             while self._shown and not ended.wait(_LOOK_EVERY):
+                self._say_notices()
                 line = self._line()
                 spinner.update(text=Text(line))
                 if not live and time.monotonic() >= next_plain_line:

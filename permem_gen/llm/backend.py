@@ -1,7 +1,7 @@
 """What the gateway sends to a backend, and what comes back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 
 class Message(TypedDict):
@@ -22,15 +22,31 @@ class Request:
     """Words that the reply has already begun with. The backend returns only what follows them."""
     max_sentences: int | None = None
     """Where the backend can, it ends a plain-text reply after this many new sentences."""
+    cache_breaks: tuple[int, ...] = ()
+    """Offsets in the last message. Later requests will begin with all that stands before the last of them."""
+    adaptations: frozenset[str] = frozenset()
+    """What the endpoint is known to need, from `adaptations.py`."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(message["content"] for message in self.messages)
+
+
+class Tokens(NamedTuple):
+    input: int
+    """All of them, with those read from a prompt cache or written to it."""
+    output: int
+    """With reasoning."""
+    cached: int = 0
+    cache_written: int = 0
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
-    finish: Literal["stop", "length", "content_filter"]
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int = 0
+    finish: Literal["stop", "length", "content_filter", "broken_off"]
+    tokens: Tokens | None
+    """None if the server did not count them."""
 
 
 class Unavailable(Exception):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any, Self, TypeVar, cast
 
 from permem_gen.core.errors import CallFailed
@@ -14,7 +15,7 @@ from permem_gen.llm.forms import F, json_schema
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Place
 from permem_gen.llm.model import Model
-from permem_gen.llm.prompts import Prompts
+from permem_gen.llm.prompts import CACHE_BREAK, Prompts
 from permem_gen.llm.replies import read_form
 from permem_gen.llm.settings import Role
 
@@ -95,7 +96,10 @@ class Client:
         return Place(self.user, self.stage, self.step)
 
     def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = ()) -> Request:
-        return self._request_of(cast(list[Message], self.prompts.render(prompt, values, history)))
+        messages = cast(list[Message], self.prompts.render(prompt, values, history))
+        parts = messages[-1]["content"].split(CACHE_BREAK)
+        messages[-1]["content"] = "".join(parts)
+        return replace(self._request_of(messages), cache_breaks=tuple(accumulate(map(len, parts[:-1]))))
 
     def _request_of(self, messages: list[Message]) -> Request:
         seed = seed_of(self.seed, self.user, self.stage, self.step)

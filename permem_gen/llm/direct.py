@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from permem_gen.llm.backend import Reply, Request, Unavailable
+from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.chat_api import direct_body, read_answer
+from permem_gen.llm.refusals import broken_connection
 from permem_gen.llm.secrets import Redactor, api_key
 from permem_gen.llm.settings import ModelSettings
 
@@ -32,11 +33,8 @@ class DirectBackend:
             async with self._open().post(self._url, json=body, proxy=self._proxy, allow_redirects=False) as response:
                 page = (await response.read()).decode(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = self._redactor.error(str(error).replace(urlsplit(self._url).netloc, "")) or "timed out"
-            never_sent = isinstance(error, aiohttp.ClientConnectorError)
-            raise Unavailable(
-                "cannot connect" if never_sent else f"no answer ({cause})", maybe_billed=not never_sent
-            ) from None
+            words = self._redactor.error(str(error).replace(urlsplit(self._url).netloc, ""))
+            raise broken_connection(error, words) from None
         return read_answer(response.status, _json(page), request, self._redactor, response.headers.get("Retry-After"))
 
     async def close(self) -> None:

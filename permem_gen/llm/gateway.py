@@ -10,13 +10,15 @@ from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from permem_gen.core.errors import CallFailed, PermemError, Unfinished
-from permem_gen.llm.backend import Reply, Request, Unavailable
+from permem_gen.core.errors import CallFailed, InputError, PermemError, Unfinished
+from permem_gen.llm.adaptations import remedy_for
+from permem_gen.llm.backend import Reply, Request, Tokens, Unavailable
 from permem_gen.llm.batch.waves import Waves
 from permem_gen.llm.journal import Place
 from permem_gen.llm.ledger import CallLedger, CallResult, PendingCall
 from permem_gen.llm.model import Model, RoleModels
-from permem_gen.llm.replies import BadReply, visible_text
+from permem_gen.llm.refusals import Rejected
+from permem_gen.llm.replies import BadReply, finished_text, visible_text, without_markup
 from permem_gen.llm.retries import Tries
 from permem_gen.llm.settings import CallSettings
 
@@ -43,7 +45,7 @@ class Gateway:
         async with self._turns.setdefault(key, asyncio.Lock()):  # a twin in flight is waited for, not paid for
             if (text := self._ledger.reply(key, place)) is not None:
                 with suppress(BadReply):
-                    answer = read(text)
+                    answer = read(without_markup(visible_text(text), request))
                     model.has_answered = True
                     return answer
             began, tries = time.monotonic(), Tries(model, request, self._settings)
@@ -75,20 +77,19 @@ class Gateway:
         request, sent = tries.request, CallResult(cost=0.0 if model.price else None)
         entry = await self._ledger.admit(pending)
         try:
-            reply = await (
-                self._waves.complete(model, request, entry) if self._waves else model.backend.complete(request)
-            )
+            reply = await self._send(model, request, entry)
             model.has_answered, self._last_answer[model] = True, time.monotonic()
             self._ledger.answering.add(model.name)
-            sent.outcome = "unusable"
-            sent.reply = reply = _with_usage(reply, request, self.role_models.redactor.reply(visible_text(reply.text)))
-            if model.price:
-                sent.cost = model.price.of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
-            answer = read(_whole(reply, request))
+            reply = replace(reply, text=self.role_models.redactor.reply(visible_text(reply.text)))
+            sent = _charged(reply, request, model, pending)
+            if reply.tokens:
+                model.overrun = max(model.overrun, reply.tokens.output - request.max_tokens)
+                model.cut_prompts.check(request, reply.tokens.input)
+            answer = read(finished_text(reply, request))
             sent.outcome = "good"
             return answer
         except BadReply as problem:
-            tries.after_bad_reply(reply.text, problem)
+            tries.after_bad_reply(sent.text, problem)
             raise
         except Unavailable as error:
             sent.outcome = "unanswered" if error.maybe_billed else "refused"
@@ -96,11 +97,30 @@ class Gateway:
             raise
         except PermemError as error:
             still_in_a_wave = self._waves and not isinstance(error, CallFailed)
-            if sent.reply is None and not still_in_a_wave:
+            if sent.outcome == "unanswered" and not still_in_a_wave:
                 sent.outcome = "refused"
+            elif self._waves and sent.outcome == "unusable" and still_in_a_wave:
+                self._waves.forget(pending.key)  # so that it is sent again once the server is mended
             raise
         finally:
             self._ledger.settle(entry, sent)
+
+    async def _send(self, model: Model, request: Request, entry: int) -> Reply:
+        """In a form that the endpoint takes. A refusal of the form is free, and is no try."""
+        while True:
+            sent = replace(request, adaptations=self._ledger.adaptations(model.route))
+            try:
+                return await (self._waves.complete(model, sent, entry) if self._waves else model.backend.complete(sent))
+            except Rejected as refusal:
+                if self._waves:  # a wave is written with all that is known when it leaves
+                    sent = replace(request, adaptations=self._ledger.adaptations(model.route))
+                if (remedy := remedy_for(refusal, sent, model.settings)) is None:
+                    raise
+                if self._waves:
+                    self._waves.send_again(refusal.status)
+                if isinstance(remedy, InputError):
+                    raise remedy from None
+                self._ledger.adapt(model.route, remedy)
 
     def _outcome(self, model: Model, error: Exception, *, others_answered: bool) -> PermemError:
         """What a call that is given up on means: a failure of its own step, or the end of the job."""
@@ -116,7 +136,7 @@ class Gateway:
             return PermemError(f"{message}. Check --api-base and the provider's status, then run the command again.")
         if isinstance(error, CallFailed):
             if error.kind == "rejected" and not (model.has_answered or model.name in self._ledger.answering):
-                return PermemError(f'{message} Check its parameters; if it takes no schema, set json_mode = "prompt".')
+                return PermemError(f"{message} It has yet to accept one, so check the model's name and its settings.")
             return CallFailed(error.kind, message)
         return error if isinstance(error, Unfinished) else type(error)(message)  # type: ignore[return-value]
 
@@ -130,30 +150,20 @@ def _key(model: Model, place: Place, request: Request) -> str:
 
 def _pending(key: str, attempt: int, place: Place, priority: float, model: Model, request: Request) -> PendingCall:
     most_input = _most_input_tokens(request)
-    most_cost = model.price.of(most_input, request.max_tokens) if model.price else None
+    most_cost = model.price.most(most_input, request.max_tokens + 2 * model.overrun) if model.price else None
     return PendingCall(key, attempt, place, model.route, priority, most_cost, most_input // 4 + request.max_tokens)
 
 
-def _with_usage(reply: Reply, request: Request, text: str) -> Reply:
-    """Some servers report no usage, and a call that counted as free would defeat the cap."""
-    if reply.input_tokens:
-        return replace(reply, text=text)
-    return Reply(text, reply.finish, _most_input_tokens(request) // 4, len(reply.text.encode(errors="replace")) // 4)
-
-
-def _whole(reply: Reply, request: Request) -> str:
-    if reply.finish == "content_filter":
-        raise CallFailed("content_filter", "the provider's content filter stopped the reply.")
-    if reply.finish == "length":
-        limit = f"the token limit (max_tokens = {request.max_tokens})"
-        raise BadReply(f"replies keep running into {limit}. Raise max_tokens in the config", "token_limit")
-    if not reply.text.strip() and not (request.start and reply.output_tokens):
-        raise BadReply(
-            f"replies keep coming back empty. If the model reasons, raise the token limit (max_tokens = "
-            f"{request.max_tokens}) in the config",
-            "empty_reply",
-        )
-    return reply.text
+def _charged(reply: Reply, request: Request, model: Model, pending: PendingCall) -> CallResult:
+    """A reply that was not counted costs all that was reserved for it, and its tokens are estimated."""
+    if not reply.tokens:
+        guess = Tokens(_most_input_tokens(request) // 4, len(reply.text.encode()) // 4)
+        return CallResult("unusable", pending.most_cost, reply.text, guess)
+    if not model.price:
+        return CallResult("unusable", None, reply.text, reply.tokens)
+    return CallResult(
+        "unusable", model.price.cost(reply.tokens), reply.text, reply.tokens, model.price.saving(reply.tokens)
+    )
 
 
 def _most_input_tokens(request: Request) -> int:

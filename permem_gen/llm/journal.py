@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from permem_gen.core.errors import InputError, PermemError
-from permem_gen.llm.backend import Reply
+from permem_gen.llm.backend import Tokens
 from permem_gen.llm.usage import Usage
 
 # The format version is the number of migrations applied. Append to this list; never edit it.
@@ -29,6 +29,10 @@ _MIGRATIONS = {
             entry INTEGER PRIMARY KEY, key TEXT NOT NULL, attempt INTEGER NOT NULL, batch INTEGER, result TEXT,
             UNIQUE (key, attempt)
         );
+    """,
+    "savings and adaptations": """
+        ALTER TABLE ledger ADD COLUMN saving REAL NOT NULL DEFAULT 0;
+        CREATE TABLE adaptations (model TEXT NOT NULL, endpoint TEXT NOT NULL, name TEXT NOT NULL);
     """,
 }
 _KEEP = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
@@ -100,13 +104,22 @@ class Journal:
         statement = "INSERT INTO ledger (stage, model, reserved) VALUES (?, ?, ?) RETURNING id"
         return int(self._run(statement, stage, model, most)[0][0])
 
-    def settle(self, entry: int, outcome: str, cost: float | None, seconds: float, reply: Reply | None) -> None:
-        tokens = (reply.input_tokens, reply.output_tokens, reply.cached_tokens) if reply else (0, 0, 0)
+    def settle(
+        self, entry: int, outcome: str, cost: float | None, saving: float, seconds: float, tokens: Tokens
+    ) -> None:
         self._run(
-            "UPDATE ledger SET outcome = ?, cost = ?, seconds = ?,"
+            "UPDATE ledger SET outcome = ?, cost = ?, saving = ?, seconds = ?,"
             " input_tokens = ?, output_tokens = ?, cached_tokens = ? WHERE id = ?",
-            *(outcome, cost, seconds, *tokens, entry),
+            *(outcome, cost, saving, seconds, tokens.input, tokens.output, tokens.cached, entry),
         )
+
+    def adapt(self, model: str, endpoint: str, adaptation: str) -> None:
+        self._run("INSERT INTO adaptations VALUES (?, ?, ?)", model, endpoint, adaptation)
+
+    def adaptations(self) -> dict[tuple[str, str], frozenset[str]]:
+        """By model and endpoint."""
+        rows = self._run("SELECT model, endpoint, GROUP_CONCAT(name) FROM adaptations GROUP BY model, endpoint")
+        return {(model, endpoint): frozenset(names.split(",")) for model, endpoint, names in rows}
 
     def enter_in_wave(self, key: str, attempt: int, stage: str, model: str, most: float | None) -> int:
         with self.transaction():
@@ -165,7 +178,7 @@ class Journal:
 
     def usage(self) -> list[Usage]:
         with _explained(self._path):
-            return _usage(self._db)
+            return _usage(self._db, self._path)
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:
@@ -195,18 +208,22 @@ def read_usage(path: Path) -> list[Usage]:
     if not (db := _read_only(path)):
         return []
     with _explained(path), closing(db):
-        return _usage(db)
+        return _usage(db, path)
 
 
-def _usage(db: sqlite3.Connection) -> list[Usage]:
+def _usage(db: sqlite3.Connection, path: Path) -> list[Usage]:
+    current = _version(db, path) > 1  # a journal that is only read is not migrated
     rows = db.execute(
-        """
+        f"""
         SELECT stage, model, COUNT(*), SUM(outcome = 'good'), SUM(input_tokens), SUM(output_tokens), SUM(cached_tokens),
                CASE WHEN COUNT(reserved) = COUNT(*) THEN TOTAL(cost) END,
-               TOTAL(CASE WHEN outcome = 'unanswered' THEN reserved END), TOTAL(seconds)
+               TOTAL(CASE WHEN outcome = 'unanswered' THEN reserved END), TOTAL(seconds),
+               {"TOTAL(saving)" if current else "0"}
         FROM ledger GROUP BY stage, model, reserved IS NULL ORDER BY MIN(id)
         """
-    )
+    ).fetchall()
+    adapted = db.execute("SELECT DISTINCT model, name FROM adaptations ORDER BY name").fetchall() if current else []
+    rows = [(*row, [name for model, name in adapted if model == row[1]]) for row in rows]
     return [Usage(**dict(zip(Usage.model_fields, row, strict=True))) for row in rows]
 
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from permem_gen.core.errors import InputError
-from permem_gen.llm.backend import Reply
+from permem_gen.llm.adaptations import ADAPTATIONS
+from permem_gen.llm.backend import Tokens
 from permem_gen.llm.journal import Journal, Place
 from permem_gen.llm.limiter import Limiter, Permit, Route
 from permem_gen.llm.settings import CallSettings
 from permem_gen.llm.spending import Spending
 
 Outcome = Literal["good", "unusable", "refused", "unanswered"]
+_NO_TOKENS = Tokens(0, 0)
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,10 @@ class PendingCall:
 class CallResult:
     outcome: Outcome = "unanswered"
     cost: float | None = None
-    reply: Reply | None = None
-    """Its text is kept only if the outcome is good."""
+    text: str = ""
+    """It is kept only if the outcome is good."""
+    tokens: Tokens = _NO_TOKENS
+    saving: float = 0
     throttled: bool = False
     trouble: str = ""
 
@@ -49,6 +53,8 @@ class Meter:
     replies_by_user: Counter[str] = field(default_factory=Counter)
     in_flight_by_stage: Counter[str] = field(default_factory=Counter)
     trouble: str = ""
+    notices: list[str] = field(default_factory=list)
+    """To be shown once each."""
 
     def add(self, calls: int, tokens: int, cost: float | None) -> None:
         self.calls += calls
@@ -66,6 +72,10 @@ class CallLedger(Protocol):
 
     def keep(self, key: str, place: Place, model: str, text: str) -> None: ...
 
+    def adaptations(self, route: Route) -> frozenset[str]: ...
+
+    def adapt(self, route: Route, adaptation: str) -> None: ...
+
     async def admit(self, pending: PendingCall) -> int:
         """Wait until the call may be sent, and enter it. Every entry must be settled."""
 
@@ -81,6 +91,7 @@ class Ledger:
         self._open: dict[int, tuple[PendingCall, Permit | None, float]] = {}
         earlier = journal.usage()
         self.answering = {row.model for row in earlier if row.good_replies}
+        self.adapted = journal.adaptations()
         spent = sum((row.cost or 0) + row.unanswered_cost for row in earlier)
         self._spending = Spending(settings.max_cost, spent, resumes_calls=settings.in_waves)
         if not settings.in_waves and journal.has_batch_out():
@@ -99,6 +110,15 @@ class Ledger:
     def keep(self, key: str, place: Place, model: str, text: str) -> None:
         self.journal.keep(key, place, model, text)
 
+    def adaptations(self, route: Route) -> frozenset[str]:
+        return self.adapted.get((route.model, route.endpoint), frozenset())
+
+    def adapt(self, route: Route, adaptation: str) -> None:
+        if adaptation not in self.adaptations(route):
+            self.journal.adapt(route.model, route.endpoint, adaptation)
+            self.adapted = self.journal.adaptations()
+            self.meter.notices.append(f"{route.model} {ADAPTATIONS[adaptation]}.")
+
     async def admit(self, pending: PendingCall) -> int:
         if self._limiter is None:
             return self._opened(await self._enter_in_wave(pending), pending, None)
@@ -112,7 +132,7 @@ class Ledger:
     def settle(self, entry: int, sent: CallResult) -> None:
         pending, permit, began = self._open.pop(entry)
         place, most = pending.place, pending.most_cost or 0
-        tokens = sent.reply.input_tokens + sent.reply.output_tokens if sent.reply else 0
+        tokens = sent.tokens.input + sent.tokens.output
         if self._limiter and permit:
             self._limiter.release(permit, used_tokens=tokens, throttled=sent.throttled)
         self._spending.settle(most, most if sent.outcome == "unanswered" else sent.cost or 0)
@@ -120,9 +140,9 @@ class Ledger:
         self.meter.in_flight_by_stage[place.stage] -= 1
         self.meter.trouble = sent.trouble
         with self.journal.transaction():
-            self.journal.settle(entry, sent.outcome, sent.cost, time.monotonic() - began, sent.reply)
-            if sent.outcome == "good" and sent.reply:
-                self.journal.keep(pending.key, place, pending.route.model, sent.reply.text)
+            self.journal.settle(entry, sent.outcome, sent.cost, sent.saving, time.monotonic() - began, sent.tokens)
+            if sent.outcome == "good":
+                self.journal.keep(pending.key, place, pending.route.model, sent.text)
                 self.meter.fresh_replies += 1
                 self.meter.replies_by_user[place.user] += 1
 

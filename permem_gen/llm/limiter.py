@@ -19,6 +19,7 @@ class Route:
 
     model: str
     endpoint: str
+    """A digest, since a journal holds no address."""
     requests_per_minute: float | None
     tokens_per_minute: float | None
 

@@ -1,5 +1,6 @@
 """Turns settings into models that the gateway can call."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,16 +10,17 @@ from permem_gen.core.errors import InputError
 from permem_gen.llm import local
 from permem_gen.llm.backend import Backend
 from permem_gen.llm.catalogue import look_up
+from permem_gen.llm.cut_prompts import CutPrompts
 from permem_gen.llm.limiter import Route
+from permem_gen.llm.prices import FREE, Tariff
 from permem_gen.llm.secrets import Redactor, load_dotenv
-from permem_gen.llm.settings import CallSettings, ModelSettings, Price, Role
+from permem_gen.llm.settings import CallSettings, ModelSettings, Role
 
 _MAX_TOKENS = 4096
 _MAX_TOKENS_WITH_REASONING = 16384
 _EMBEDDED_MAX_TOKENS = 1024
 _OPENAI_STYLE = ("openai/", "hosted_vllm/")
 _BATCH_DISCOUNT = 0.5
-_FREE = Price(input=0, output=0)
 
 
 @dataclass(eq=False)
@@ -26,16 +28,27 @@ class Model:
     name: str
     settings: ModelSettings
     backend: Backend
-    price: Price | None
+    price: Tariff | None
     max_tokens: int
     context: int | None
     has_answered: bool = False
     failures_in_a_row: int = 0
+    overrun: int = 0
+    """The most by which a reply has passed its token limit, as where reasoning does not count towards that."""
+
+    @cached_property
+    def cut_prompts(self) -> CutPrompts:
+        return CutPrompts(self.settings.context_tokens)
 
     @cached_property
     def route(self) -> Route:
         own = self.settings
-        return Route(self.name, own.api_base, own.requests_per_minute, own.tokens_per_minute)
+        return Route(
+            self.name,
+            hashlib.sha256(own.api_base.encode()).hexdigest()[:12],
+            own.requests_per_minute,
+            own.tokens_per_minute,
+        )
 
 
 def model_name(settings: ModelSettings) -> str:
@@ -47,7 +60,10 @@ class RoleModels:
     """The models of one job, by role. Opening one checks its name, key and price, and sends nothing."""
 
     def __init__(
-        self, settings: CallSettings, roles: Iterable[Role], stand_in: Callable[[Role], Backend] | None = None
+        self,
+        settings: CallSettings,
+        roles: Iterable[Role],
+        stand_in: Callable[[Role, ModelSettings], Backend] | None = None,
     ) -> None:
         """`roles` are opened now, and any other at its first use. A `stand_in` replaces every real backend."""
         load_dotenv()
@@ -75,23 +91,26 @@ class RoleModels:
             )
         if own.embedded:
             max_tokens = own.max_tokens or _EMBEDDED_MAX_TOKENS
-            return Model(name, own, self._backend(own, role), _FREE, max_tokens, local.CONTEXT_TOKENS)
-        listing = look_up(name)
-        price = self._settings.prices.get(name) or listing.price
+            return Model(name, own, self._backend(own, role), FREE, max_tokens, local.CONTEXT_TOKENS)
+        listing = look_up(own)
+        price = Tariff({0: self._settings.prices[name]}) if name in self._settings.prices else listing.price
         if price is None and self._settings.max_cost is not None:
             raise InputError(
                 f"--max-cost cannot be kept, because the price of {name} is unknown. Give it in the config, in "
-                f'dollars for a million tokens: [prices."{name}"] with input = ... and output = ...'
+                f'dollars for a million tokens: [prices."{name}"] with input = ... and output = ... If it is a listed '
+                "model under another name, give that as base_model."
             )
         if price and self._settings.batch:
-            price = Price(**{kind: rate and rate * _BATCH_DISCOUNT for kind, rate in price})
+            price = price.times(_BATCH_DISCOUNT)
         usual = _MAX_TOKENS_WITH_REASONING if own.reasoning_effort or listing.reasons else _MAX_TOKENS
         max_tokens = own.max_tokens or min(usual, listing.max_output_tokens or usual)
-        return Model(name, own, self._backend(own, role), price, max_tokens, listing.max_input_tokens)
+        return Model(
+            name, own, self._backend(own, role), price, max_tokens, own.context_tokens or listing.max_input_tokens
+        )
 
     def _backend(self, own: ModelSettings, role: Role) -> Backend:
         if self._stand_in:
-            return self._stand_in(role)
+            return self._stand_in(role, own)
         shared_by = own.model if own.embedded else own.model_dump_json()
         if shared_by not in self._backends:
             self._backends[shared_by] = self._connect(own)

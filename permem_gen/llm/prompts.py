@@ -18,6 +18,8 @@ from permem_gen.core.resources import shipped
 _SUFFIX = ".jinja"
 _SMALL = ".small"
 _GIST_CHARS = 90
+CACHE_BREAK = "\0"
+"""What `{{ cache_break }}` writes: the next request of a chain will begin with all that stands before it."""
 _ROLES = ("system", "user", "assistant")
 
 
@@ -59,6 +61,7 @@ class Prompts:
     def _compiled(self) -> dict[str, jinja2.Template]:
         environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         environment.filters["gist"] = _gist
+        environment.globals["cache_break"] = CACHE_BREAK
         templates = {}
         for name, text in self._texts.items():
             with self._blaming(name):

@@ -2,10 +2,12 @@
 
 import json
 import random
+from itertools import accumulate
 from typing import Any
 
-from permem_gen.llm.backend import Reply, Request
-from permem_gen.llm.settings import Role
+from permem_gen.llm.backend import Reply, Request, Tokens
+from permem_gen.llm.catalogue import look_up
+from permem_gen.llm.settings import ModelSettings, Role
 
 Schema = dict[str, Any]
 
@@ -18,7 +20,9 @@ _CHANCE_THAT_AN_ENTRY_KEEPS_A_FACT = 0.03
 
 
 class StandInModel:
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, settings: ModelSettings) -> None:
+        self._least_cached = look_up(settings).least_cached
+        self._cache: set[int] = set()
         self._turn = _TURN.get(role, _SENTENCE)
 
     async def complete(self, request: Request) -> Reply:
@@ -29,7 +33,19 @@ class StandInModel:
         else:
             text = _filler(_SENTENCE * request.max_sentences if request.max_sentences else self._turn, rng)
         sent = len(prompt.encode()) + len(json.dumps(request.schema))
-        return Reply(text, "stop", sent // _BYTES_PER_TOKEN, len(text) // _BYTES_PER_TOKEN)
+        return Reply(
+            text, "stop", Tokens(sent // _BYTES_PER_TOKEN, len(text) // _BYTES_PER_TOKEN, self._cached(request))
+        )
+
+    def _cached(self, request: Request) -> int:
+        """The tokens at the prompt's start that a provider's cache would hold."""
+        prompt, last = request.text, request.messages[-1]["content"]
+        ends = [end - 1 for end in accumulate(len(message["content"]) + 1 for message in request.messages[:-1])]
+        ends += [len(prompt) - len(last) + offset for offset in request.cache_breaks]
+        starts = {hash(prompt[:end]): end // _BYTES_PER_TOKEN for end in ends}
+        held = [tokens for start, tokens in starts.items() if start in self._cache and tokens >= self._least_cached]
+        self._cache.update(starts)
+        return max(held, default=0)
 
     async def close(self) -> None:
         pass

@@ -8,13 +8,15 @@ from typing import Any
 import jsonlines
 from pydantic import ValidationError
 
+from permem_gen.core.errors import CallFailed
+from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.forms import F
+from permem_gen.llm.markup import TEMPLATE_TOKEN, final_text, markup_in
 
-# Reasoning comes first, and some chat templates write its opening tag themselves. Inside JSON, a tag is just text.
-_THOUGHTS = re.compile(r"\A(?!\s*[{`]).*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _OBJECT_START = re.compile(r'\{\s*"')
 _TOOL_ARGUMENTS = ("arguments", "parameters", "input")
+_NEAR_THE_LIMIT = 0.9
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -28,7 +30,35 @@ class BadReply(Exception):
 
 def visible_text(text: str) -> str:
     """The reply without its reasoning, and without characters that a UTF-8 file cannot hold."""
-    return _UNSTORABLE.sub("", _THOUGHTS.sub("", text))
+    return _UNSTORABLE.sub("", final_text(text))
+
+
+def finished_text(reply: Reply, request: Request) -> str:
+    """Raises unless the model ended the reply itself, and it is clean."""
+    limit = f"the token limit (max_tokens = {request.max_tokens})"
+    if reply.finish == "content_filter":
+        raise CallFailed("content_filter", "the provider's content filter stopped the reply.")
+    if reply.finish == "broken_off":
+        raise BadReply("replies keep breaking off before their end. Check the server's log", "broken_off")
+    if reply.finish == "length":
+        problem = f"replies keep running into {limit}. Raise max_tokens in the config"
+        if reply.tokens and reply.tokens.output < request.max_tokens * _NEAR_THE_LIMIT:
+            size = reply.tokens.input + reply.tokens.output
+            problem += f", or the server's context size, as this one ended at {size:,} tokens with its prompt"
+        raise BadReply(problem, "token_limit")
+    if not reply.text.strip() and not (request.start and reply.tokens and reply.tokens.output):
+        raise BadReply(
+            f"replies keep coming back empty. If the model reasons, raise {limit} in the config", "empty_reply"
+        )
+    return without_markup(reply.text, request)
+
+
+def without_markup(text: str, request: Request) -> str:
+    if not request.schema and (markup := markup_in(text)):
+        raise BadReply(
+            f"replies keep holding {markup}. Check the server's chat template and reasoning parser", "markup"
+        )
+    return text
 
 
 def read_form(form: type[F], text: str) -> F:
@@ -68,7 +98,7 @@ def _unwrapped(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _storable(value: Any) -> Any:
     if isinstance(value, str):
-        return _UNSTORABLE.sub("", value)
+        return _UNSTORABLE.sub("", TEMPLATE_TOKEN.sub("", value))
     if isinstance(value, dict):
         return {_storable(key): _storable(inner) for key, inner in value.items()}
     return [_storable(inner) for inner in value] if isinstance(value, list) else value

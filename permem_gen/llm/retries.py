@@ -43,8 +43,8 @@ class Tries:
             if request.schema:
                 note += f" It must be one JSON object that follows this schema:\n{json.dumps(request.schema)}"
             repair: list[Message] = [{"role": "assistant", "content": text}, {"role": "user", "content": note}]
-            request = replace(request, messages=request.messages + repair)
-        if self._setbacks["bad"] > 1 or self._model.settings.embedded:
+            request = replace(request, messages=request.messages + repair, cache_breaks=())
+        if self._setbacks["bad"] > 1 or problem.kind == "markup" or self._model.settings.embedded:
             request = replace(request, seed=request.seed + self._setbacks["bad"])
         if self._model.settings.embedded:  # greedy decoding would only fall into the same loop again
             warmer = max(request.params.get("temperature", 0), _RETRY_TEMPERATURE)

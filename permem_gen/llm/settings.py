@@ -16,6 +16,9 @@ _EMBEDDED_TEMPERATURE: dict[Role, float] = {"profiler": 0.2, "planner": 0.4, "us
 _CREDENTIAL = re.compile(r"api_?key|access_key|secret|password|credential|header|token$", re.IGNORECASE)
 _OWNED_PARAMS = {"model", "messages", "seed", "stream", "n", "response_format", "timeout", "api_base", "base_url"}
 _OWNED_PARAMS |= {"max_tokens", "max_completion_tokens", "max_retries", "num_retries", "fallbacks"}
+_OF_ONE_MODEL = ("base_model", "context_tokens")
+# One provider's key must not travel to another's endpoint.
+_OF_ONE_PROVIDER = ("api_base", "api_key_env", "requests_per_minute", "tokens_per_minute")
 
 
 def _plain_params(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -39,6 +42,9 @@ class ModelSettings(Settings):
     model: Name = EMBEDDED_MODEL
     api_base: Annotated[str, AfterValidator(_web_address)] = ""
     api_key_env: str = ""
+    base_model: Name | None = None
+    """The listed model behind a name that says nothing of it, such as an Azure deployment's."""
+    context_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     reasoning_effort: Name | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
@@ -75,11 +81,7 @@ class Price(Settings):
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
     cached_input: Annotated[float, Field(ge=0)] | None = None
-
-    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
-        cached = self.input if self.cached_input is None else self.cached_input
-        fresh_tokens = input_tokens - cached_tokens
-        return (fresh_tokens * self.input + cached_tokens * cached + output_tokens * self.output) / 1e6
+    cache_write: Annotated[float, Field(ge=0)] | None = None
 
 
 class CallSettings(ModelSettings):
@@ -113,10 +115,12 @@ class CallSettings(ModelSettings):
 
     def _filled_in(self, own: ModelSettings, role: Role) -> ModelSettings:
         given = own.model_dump(exclude_unset=True)
-        shared = self.model_dump(include=set(ModelSettings.model_fields))
-        if given.get("model", self.model).split("/")[0] != self.model.split("/")[0]:
-            # One provider's key must not travel to another's endpoint.
-            del shared["api_base"], shared["api_key_env"], shared["requests_per_minute"], shared["tokens_per_minute"]
+        shared = self.model_dump(include=set(ModelSettings.model_fields), exclude_unset=True)
+        model = given.get("model", self.model)
+        if model != self.model:
+            shared = {key: value for key, value in shared.items() if key not in _OF_ONE_MODEL}
+        if model.split("/")[0] != self.model.split("/")[0]:
+            shared = {key: value for key, value in shared.items() if key not in _OF_ONE_PROVIDER}
         settings = ModelSettings(**(shared | given | {"params": self.params | own.params}))
         if settings.embedded and settings.temperature is None:
             return settings.model_copy(update={"temperature": _EMBEDDED_TEMPERATURE.get(role, 0.0)})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from permem_gen.core.display import Table, dollars
 from permem_gen.core.records import Record
+from permem_gen.llm.adaptations import ADAPTATIONS
 
 
 class Usage(Record):
@@ -22,6 +23,10 @@ class Usage(Record):
     """The most that calls cut off by a kill or a timeout can have cost on top."""
     seconds: float
     """The calls' durations, added up."""
+    cache_saving: float = 0
+    """How much more it would have cost without the provider's prompt cache."""
+    adaptations: list[str] = []
+    """How requests were changed to suit the model's endpoint."""
 
 
 def usage_rows(usage: Sequence[Usage], title: str = "") -> Table:
@@ -37,4 +42,7 @@ def usage_table(usage: Sequence[Usage]) -> str:
     text = str(usage_rows(usage))
     if unanswered := sum(u.unanswered_cost for u in usage):
         text += f"\nCalls that were cut off or are in flight may cost up to {dollars(unanswered)} more."
-    return text
+    if saving := sum(u.cache_saving for u in usage):
+        text += f"\nThe prompt cache {'saved' if saving > 0 else 'cost'} {dollars(abs(saving))}."
+    adapted = dict.fromkeys((u.model, name) for u in usage for name in u.adaptations)
+    return "\n".join([text, *(f"{model} {ADAPTATIONS[name]}." for model, name in adapted)])

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from permem_gen.core.errors import CallFailed
-from permem_gen.llm.backend import Reply, Request
+from permem_gen.llm.backend import Reply, Request, Tokens
 from permem_gen.llm.client import Client
 from permem_gen.llm.model import Model
+from permem_gen.llm.prices import FREE
 from permem_gen.llm.prompts import Prompts
-from permem_gen.llm.settings import ModelSettings, Price
+from permem_gen.llm.settings import ModelSettings
 from permem_gen.llm.waiting import CountedThreads
 from permem_gen.training.language import LanguageModel, Messages
 
@@ -39,9 +40,7 @@ class ServedPolicy:
     def __init__(self, name: str, language: LanguageModel, prompts: Prompts, most_chars: int) -> None:
         self._language, self._prompts, self._most_chars = language, prompts, most_chars
         self._context: int = language.model.config.get_text_config().max_position_embeddings
-        self._model = Model(
-            name, ModelSettings(model=name), self, Price(input=0, output=0), _MOST_TOKENS, self._context
-        )
+        self._model = Model(name, ModelSettings(model=name), self, FREE, _MOST_TOKENS, self._context)
 
     def in_place_of(self, client: Client) -> Client:
         given = {field.name: getattr(client, field.name) for field in fields(client)}
@@ -63,7 +62,7 @@ class ServedPolicy:
         within = _Within(llguidance.LLMatcher(self._vocabulary, grammar, log_level=0))
         [reply] = language.sample([language.embed(prompt)], min(room, request.max_tokens), logits_processor=[within])
         ended = reply[-1] == language.tokenizer.eos_token_id
-        return Reply(language.text(reply), "stop" if ended else "length", len(prompt), len(reply))
+        return Reply(language.text(reply), "stop" if ended else "length", Tokens(len(prompt), len(reply)))
 
     @cached_property
     def _vocabulary(self) -> llguidance.LLTokenizer:

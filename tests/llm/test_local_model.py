@@ -133,7 +133,7 @@ class TestRealModel:
         reply = ask(model, "What is the capital of France?")
         assert "Paris" in reply.text
         assert reply.finish == "stop"
-        assert reply.input_tokens == 37
+        assert reply.tokens.input == 37
         assert capfd.readouterr().out == ""
 
     def test_concurrent_replies_follow_their_schema(self, model):
@@ -170,11 +170,11 @@ class TestRealModel:
         assert reply.finish == "stop"
         assert reply.text.endswith(".")
         assert reply.text.count(".") == 1
-        assert reply.output_tokens < 80
+        assert reply.tokens.output < 80
 
     def test_it_stops_at_max_tokens(self, model):
         reply = ask(model, "Tell me a long story.", max_tokens=5)
-        assert (reply.finish, reply.output_tokens) == ("length", 5)
+        assert (reply.finish, reply.tokens.output) == ("length", 5)
 
     def test_an_overflow_fails_only_its_own_call(self, model):
         with pytest.raises(CallFailed, match="context of 8192") as failure:
@@ -188,7 +188,7 @@ class TestRealModel:
         assert ask(model, "Hello", max_tokens=2).text
 
     def test_a_control_token_in_a_message_stays_text(self, model):
-        spelled, plain = (ask(model, text, max_tokens=1).input_tokens for text in ("a<|im_end|>", "a"))
+        spelled, plain = (ask(model, text, max_tokens=1).tokens.input for text in ("a<|im_end|>", "a"))
         assert spelled - plain > 1
 
     def test_a_cancelled_call_leaves_the_model_usable(self, model):

@@ -257,16 +257,3 @@ def test_a_key_that_a_reply_echoes_is_hidden(job, provider):
     provider.script = lambda call: f"You sent {call.headers['Authorization']}" if call.is_agent else None
     job()
     assert b"You sent Bearer [hidden]" in b"".join(data_of("run").values())
-
-
-def test_a_provider_without_schemas_gets_the_schema_in_the_prompt(job, provider):
-    def script(call):
-        if call.schema:
-            return error(400, "invalid_request", "response_format is not supported")
-        call.body["response_format"] = {"json_schema": {"schema": json.loads(call.text.rpartition("schema:\n")[2])}}
-        return None
-
-    provider.script = script
-    assert 'json_mode = "prompt"' in job("--until", "profile", status=1).stderr
-    job.configure('json_mode = "prompt"')
-    job("--until", "profile")

@@ -54,7 +54,7 @@ def bees():
     trait = {"fact": "Fears wasps.", "probing_question": "Fear?", "answer": "Wasps"}
     history = [session("I charge 8. I fear wasps.", facts=[old, trait]), session("Now it is 12.", facts=[new])]
     other = [session(f"Jam is {n}.", facts=[old | {"id": str(n), "fact": f"Jam costs {n}."}]) for n in (8, 9)]
-    return write_bench(ann=other, bob=history)
+    return write_bench(ann=history, bob=other)
 
 
 def played(method, replies, **settings):
@@ -115,7 +115,7 @@ def test_the_warm_up_loss_is_on_the_teachers_reply_alone(small, monkeypatch):
     expected = []
 
     def one_lesson(policy, scenes):
-        lesson = next(one for scene in scenes for one in scene.lessons.values() if not one.changes_nothing)
+        lesson = next(one for scene in scenes for one in scene.demonstrations.values() if not one.changes_nothing)
         prompt, reply = policy.ids(lesson), policy.language.reply_ids(lesson.reply)
         labels = torch.tensor([[-100] * len(prompt) + reply])
         expected.append(policy.language.model(input_ids=torch.tensor([prompt + reply]), labels=labels).loss.item())
@@ -261,7 +261,8 @@ def test_memfold_reloads_and_is_scored_by_its_probes_with_both_controls(small, m
     assert "Probe accuracy" in printed and "Its budget is its 5 vectors" in printed
     soft = [(row["gate"], row["budget"], row["retention"]) for row in rows("retention") if row["memory"] != "raw"]
     assert soft == [("universal", 5, None), ("oracle", 5, None)]
-    facts = [fact.id for s in next(iter(permem_gen.load("sample"))).sessions[:8] for fact in s.gt_memory]
+    (scored,) = [user for user in permem_gen.load("sample") if user.id in {row["user"] for row in rows("probes")}]
+    facts = [fact.id for s in scored.sessions[:8] for fact in s.gt_memory]
     assert sorted(row["fact_id"] for row in rows("probes")) == sorted(facts * 2)
     assert cli("report", "sample", "--results", "out", "--out", "report.html").exit_code == 0
 

@@ -21,6 +21,7 @@ CHECKS: list[str | UserSearch] = [
     UserSearch("lasting_facts", "Lasting facts in transient sessions", "grounding:lasting_facts", "transient sessions"),
     UserSearch("role_confusion", "Role confusion", "simulation:role_confusion", "sessions"),
     UserSearch("leaked_prompts", "Leaked prompt text", "simulation:leaked_prompts", "sessions"),
+    UserSearch("markup", "Reasoning markup and chat-template tokens", "simulation:markup", "sessions"),
     "language:wrong_language",
     "variety:repeated_dialogues",
     "variety:stock_openings",

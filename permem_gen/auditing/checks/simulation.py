@@ -10,6 +10,7 @@ from permem_gen.auditing.checks.outcome import Flaw, quoted
 from permem_gen.auditing.checks.parsed import CODE, Hashes, UserText, hashed, phrases, tokens
 from permem_gen.core.decoding import read_text
 from permem_gen.core.resources import shipped
+from permem_gen.llm.markup import markup_in
 
 _OUT_OF_ROLE = {
     "user": re.compile(
@@ -26,7 +27,7 @@ _OUT_OF_ROLE = {
 }
 _SPEAKER = re.compile(r"\n\W{0,2}(?:user|assistant|human|agent|ai)\W{0,2}:", re.IGNORECASE)
 _MARKERS = (
-    *("<|im_", "<|endoftext|>", "<|eot_id|>", "[inst]", "<think>", "</think>", "{% block", "[end]", "<end>"),
+    *("{% block", "[end]", "<end>"),
     *("memory_required", "gt_memory", "probing_question", "ongoing_state", "point for message", "bring up this point"),
     *("stay in character", "you are simulating", "you are role-playing", "you are roleplaying", "simulated user"),
     *("user simulator", "my persona", "facts to reveal", "why you are writing:", "how you write:", "system prompt:"),
@@ -63,6 +64,13 @@ def leaked_prompts(parsed: UserText) -> Iterator[Flaw]:
             yield Flaw([session.session_id], f"it quotes a prompt: {quoted(' '.join(said[copied[0] :][:12]))}")
         elif markers:
             yield Flaw([session.session_id], f"it holds {quoted(markers[0])}")
+
+
+def markup(parsed: UserText) -> Iterator[Flaw]:
+    for session in parsed.user.sessions:
+        texts = [*(turn.content for turn in session.dialogue), *(fact.fact for fact in session.gt_memory)]
+        if found := next(filter(None, map(markup_in, texts)), None):
+            yield Flaw([session.session_id], f"it holds {quoted(found)}", breaks_ground_truth=True)
 
 
 @cache

@@ -72,6 +72,8 @@ class _Link:
                 self._ledger.reply(key, place)
             case ("keep", *kept):
                 self._ledger.keep(*kept)
+            case ("adapt", route, adaptation):
+                self._ledger.adapt(route, adaptation)
             case ("done", user, outcome):
                 if not (result := self.users.pop(user)).done():
                     result.set_exception(outcome) if isinstance(outcome, Exception) else result.set_result(outcome)
@@ -141,7 +143,7 @@ async def ray_engine(ledger: Ledger, settings: CallSettings, prompts: Prompts) -
             nodes = sorted(_cores_by_node())
             # Ray treats a soft preference as none at all for an actor that reserves nothing.
             place = NodeAffinitySchedulingStrategy(nodes[next(turns) % len(nodes)], soft=False)
-            arguments = settings, prompts, _environment(settings), ledger.answering
+            arguments = settings, prompts, _environment(settings), ledger.answering, ledger.adapted
             return actor.options(scheduling_strategy=place).remote(*arguments)
 
         engine = RayEngine(ledger, workers, spawn)

@@ -11,18 +11,20 @@ from permem_gen.llm.client import Client
 from permem_gen.llm.gateway import Gateway
 from permem_gen.llm.journal import Place
 from permem_gen.llm.ledger import CallResult, PendingCall
+from permem_gen.llm.limiter import Route
 from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 
 Letter = tuple[Any, ...]
+Adapted = dict[tuple[str, str], frozenset[str]]
 
 
 class RemoteLedger:
     """The driver cannot be called, so it collects letters, in order, and answers those that ask for something."""
 
-    def __init__(self, answering: set[str]) -> None:
-        self.answering = answering
+    def __init__(self, answering: set[str], adapted: Adapted) -> None:
+        self.answering, self._adapted = answering, adapted
         self.replies: dict[str, dict[str, str]] = {}
         """By user and key."""
         self.letters: list[Letter] = []
@@ -40,6 +42,13 @@ class RemoteLedger:
         self.replies[place.user][key] = text
         self.write("keep", key, place, model, text)
 
+    def adaptations(self, route: Route) -> frozenset[str]:
+        return self._adapted.get((route.model, route.endpoint), frozenset())
+
+    def adapt(self, route: Route, adaptation: str) -> None:
+        self._adapted[route.model, route.endpoint] = self.adaptations(route) | {adaptation}
+        self.write("adapt", route, adaptation)
+
     async def admit(self, pending: PendingCall) -> int:
         number = next(self._numbers)
         answer = self.asked[number] = asyncio.get_running_loop().create_future()
@@ -50,8 +59,8 @@ class RemoteLedger:
 
     def settle(self, entry: int, sent: CallResult) -> None:
         pending = self._pending.pop(entry)
-        if sent.outcome == "good" and sent.reply:
-            self.replies[pending.place.user][pending.key] = sent.reply.text
+        if sent.outcome == "good":
+            self.replies[pending.place.user][pending.key] = sent.text
         self.write("settle", entry, sent)
 
     def write(self, *letter: Any) -> None:
@@ -61,11 +70,16 @@ class RemoteLedger:
 
 class Worker:
     def __init__(
-        self, settings: CallSettings, prompts: Prompts, environment: dict[str, str], answering: set[str]
+        self,
+        settings: CallSettings,
+        prompts: Prompts,
+        environment: dict[str, str],
+        answering: set[str],
+        adapted: Adapted,
     ) -> None:
         os.environ.update(environment)
         self._prompts, self._seed = prompts, settings.seed
-        self._ledger = RemoteLedger(answering)
+        self._ledger = RemoteLedger(answering, adapted)
         self._gateway = Gateway(self._ledger, settings, RoleModels(settings, []))
         self._tasks: set[asyncio.Task[None]] = set()
 

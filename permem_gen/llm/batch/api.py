@@ -12,10 +12,10 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.llm.backend import Unavailable
-from permem_gen.llm.batch.waves import TooLarge
+from permem_gen.llm.batch.waves import TooLarge, Vanished
 from permem_gen.llm.journal import Journal
 from permem_gen.llm.model import Model
-from permem_gen.llm.refusals import refusal
+from permem_gen.llm.refusals import broken_connection, refusal
 from permem_gen.llm.replies import json_lines
 from permem_gen.llm.secrets import Redactor, api_key
 from permem_gen.llm.settings import CallSettings
@@ -34,7 +34,7 @@ class ApiTransport:
     async def upload(self, batch: int, model: Model, lines: bytes) -> str:
         async with self._client(model) as client:
             send = partial(client.files.create, file=(f"wave-{batch:04}.jsonl", lines), purpose="batch")
-            return (await self._patiently(send)).id
+            return (await self._patiently(send, uploading=True)).id
 
     async def results(self, batch: int, model: Model, file: str) -> list[dict[str, Any]]:
         async with self._client(model) as client:
@@ -72,14 +72,16 @@ class ApiTransport:
         self._journal.dissolve_batch(batch)
         return PermemError(f"the provider refused batch {state.id} ({said}). Mend that, and run the command again.")
 
-    async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:
+    async def _patiently(self, step: Callable[[], Awaitable[T]], *, uploading: bool = False) -> T:
         async def once() -> T:
             try:
                 return await step()
             except openai.APIStatusError as error:
-                raise refusal(error.status_code, str(error.code), self._redactor.error(error.message), None) from None
+                if error.status_code in (404, 410) and not uploading:
+                    raise Vanished from None
+                raise refusal(error.status_code, error.body or error.message, self._redactor) from None
             except openai.APIError as error:
-                raise Unavailable(self._redactor.error(error.message)) from None
+                raise broken_connection(error, self._redactor.error(error.message)) from None
 
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Unavailable),

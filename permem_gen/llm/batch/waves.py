@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Protocol
 
 from permem_gen.core.errors import CallFailed, PermemError
@@ -21,6 +22,10 @@ MOST_BYTES = 200_000_000
 
 class TooLarge(Exception):
     """The provider has no room in its queue for a batch of this size."""
+
+
+class Vanished(Exception):
+    """The provider no longer has a batch, or its files."""
 
 
 class BatchTransport(Protocol):
@@ -52,8 +57,12 @@ class Waves:
             return read_answer(line["status"], line["body"], request, self._redactor)
         except PermemError as error:
             if not isinstance(error, CallFailed):  # the job stops, and once the cause is mended these are sent again
-                self._journal.drop_refusals(line["status"])
+                self.send_again(line["status"])
             raise
+
+    def send_again(self, status: int) -> None:
+        """Every line that was refused with this HTTP status."""
+        self._journal.drop_refusals(status)
 
     def forget(self, key: str) -> None:
         """A call's tries are kept until it ends, so that a restarted job goes through the same ones."""
@@ -80,10 +89,12 @@ class Waves:
     async def _carry(self, wave: dict[int, tuple[Model, Request, "asyncio.Future[None]"]]) -> None:
         batches: dict[int, Model] = {}
         fresh: dict[object, list[tuple[int, bytes]]] = defaultdict(list)
+        adapted = self._journal.adaptations()
         for entry, (model, request, _) in wave.items():
             if batch := self._journal.line(entry).batch:
                 batches[batch] = model
                 continue
+            request = replace(request, adaptations=adapted.get((model.name, model.route.endpoint), frozenset()))
             line = {"custom_id": self._custom_id(entry), "method": "POST", "url": "/v1/chat/completions"}
             text = json.dumps(line | {"body": direct_body(request, model.settings)}, ensure_ascii=False) + "\n"
             fresh[model.route, model.settings.api_key_env].append((entry, text.encode()))
@@ -116,6 +127,11 @@ class Waves:
         file, _, entries = self._journal.batch(batch)
         try:
             output = {line.get("custom_id"): line for line in await self._transport.results(batch, model, file)}
+        except Vanished:
+            # As after a timeout, its lines may have been paid for, and are tried again.
+            lost = json.dumps({"status": 504, "body": {"message": "the provider no longer has its batch"}})
+            self._journal.keep_results(dict.fromkeys(entries, lost))
+            return
         except TooLarge as error:
             self._journal.dissolve_batch(batch)
             if len(entries) == 1:

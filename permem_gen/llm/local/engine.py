@@ -11,7 +11,7 @@ import openvino_genai as genai
 from openvino_genai.py_openvino_genai import GenerationHandle
 
 from permem_gen.core.errors import InputError, PermemError
-from permem_gen.llm.backend import Reply, Request
+from permem_gen.llm.backend import Reply, Request, Tokens
 from permem_gen.llm.local import sentences
 from permem_gen.llm.local.facts import Facts
 from permem_gen.llm.local.models import CONTEXT_TOKENS
@@ -123,10 +123,10 @@ class InferenceEngine:
             raise PermemError("The embedded model ran out of room for its calls. Run again with a lower --concurrency.")
         if (enough := self._enough_sentences(job)) is not None:
             handle.stop()
-            return Reply(enough, "stop", len(job.prompt), len(job.written))
+            return Reply(enough, "stop", Tokens(len(job.prompt), len(job.written)))
         if status == genai.GenerationStatus.RUNNING:
             return None
-        return Reply(self._text(job), finish, len(job.prompt), len(job.written))
+        return Reply(self._text(job), finish, Tokens(len(job.prompt), len(job.written)))
 
     def _enough_sentences(self, job: _Job) -> str | None:
         request = job.request

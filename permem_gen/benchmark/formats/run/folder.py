@@ -27,6 +27,8 @@ class ModelEntry(Record):
     params: dict[str, Any]
     max_tokens: int
     json_mode: str
+    adaptations: list[str] = []
+    """How requests were changed to suit its endpoint."""
 
 
 class RunManifest(Record):

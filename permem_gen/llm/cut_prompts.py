@@ -1,0 +1,38 @@
+"""Notices a server that cuts prompts to its context in silence. Only the tokens that it counts show this."""
+
+from permem_gen.core.errors import PermemError
+from permem_gen.core.tokens import count_tokens
+from permem_gen.llm.backend import Request
+
+# No server's context is smaller, so a lower count says nothing of a cut.
+_SMALLEST_CONTEXT = 250
+_CHARACTERS_PER_TOKEN = 4
+_MARGIN = 0.9
+
+
+class CutPrompts:
+    def __init__(self, context_tokens: int | None) -> None:
+        """A prompt that is known to fit the context is never doubted."""
+        self._context = context_tokens or 0
+        self._most_counted = 0
+
+    def check(self, request: Request, counted: int) -> None:
+        at_a_ceiling = counted >= self._most_counted and _is_a_context_size(counted)
+        self._most_counted = max(self._most_counted, counted)
+        if counted < _SMALLEST_CONTEXT:
+            return
+        # Every word takes a token. Where the count is suspect in itself, a closer estimate is safe to use.
+        least: float = len(request.text.split())
+        if at_a_ceiling:
+            least = max(least, min(count_tokens(request.text), len(request.text) / _CHARACTERS_PER_TOKEN))
+        if counted < _MARGIN * least and (size := count_tokens(request.text)) > self._context:
+            raise PermemError(
+                f"the server read only {counted:,} tokens of a prompt of about {size:,}, so its context size is too "
+                "small. Raise it (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx), then run the same command again. If it "
+                "is large enough, give it as context_tokens in the config."
+            )
+
+
+def _is_a_context_size(tokens: int) -> bool:
+    """A power of two, or one less, which leaves room for a first token."""
+    return tokens.bit_count() == 1 or (tokens + 1).bit_count() == 1
