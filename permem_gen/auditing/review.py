@@ -66,7 +66,8 @@ class Review:
 
     async def _session(self, session: Session, judge: Client) -> _Judged:
         facts = {f"fact_{n}": fact for n, fact in enumerate(session.gt_memory, 1)}
-        criteria = [name for name in _CRITERIA if name != "nothing_lasting" or session.memory_required is False]
+        plain = session.memory_required is False and not any(fact.aside for fact in session.gt_memory)
+        criteria = [name for name in _CRITERIA if name != "nothing_lasting" or plain]
         form = narrowed(BaseModel, **dict.fromkeys([*facts, *criteria], Verdict))
         values = {"dialogue": session.dialogue, "facts": facts, "criteria": criteria, "expected": self._language}
         judged: _Judged = []

@@ -1,6 +1,6 @@
 """Checks that a benchmark's structure and ground truth hold together. It calls no model."""
 
-import math
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -65,29 +65,37 @@ def _order(user: User, *, whole: bool) -> Iterator[_Finding]:
 
 
 def _labels(user: User) -> Iterator[_Finding]:
-    shift, first_shifted = user.shift, user.shift.first_session if user.shift else _unrecorded_shift(user)
-    labels: dict[tuple[str, bool], bool] = {}
+    starts = _phase_starts(user)
+    labels: dict[tuple[str, int], bool] = {}
     for session in user.sessions:
-        label, shifted = session.memory_required, session.session_id >= first_shifted
+        here, label, phase = session.session_id, session.memory_required, bisect(starts, session.session_id)
         if label is None:
             continue
         if label != (session.project_id is not None):
-            yield session.session_id, "a session needs memory exactly if it belongs to a project"
-        if session.gt_memory and not label:
-            yield session.session_id, "a transient session has reference memories"
-        if labels.setdefault((session.domain, shifted), label) != label:
-            yield session.session_id, f"{session.domain} has both labels within one phase"
-        if shift and session.domain == shift.demoted_domain and label == shifted:
-            yield session.session_id, "the demoted domain must be long-horizon before the shift, and transient after"
+            yield here, "a session needs memory exactly if it belongs to a project"
+        if not label and not all(fact.aside for fact in session.gt_memory):
+            yield here, "a transient session has reference memories"
+        if any(fact.aside and (label or fact.type != "user_profile") for fact in session.gt_memory):
+            yield here, "an aside must be a user_profile fact of a transient session"
+        if labels.setdefault((session.domain, phase), label) != label:
+            yield here, f"{session.domain} has both labels within one phase"
+        for before, shift in enumerate(user.shifts):
+            if session.domain == shift.demoted_domain and phase == before + label:
+                yield here, "the demoted domain must be long-horizon before the shift, and transient after"
 
 
-def _unrecorded_shift(user: User) -> float:
-    """The paper's layout may have a shift that nothing records. It would come by the first change of a label."""
+def _phase_starts(user: User) -> list[int]:
+    """The paper's layout may have shifts that nothing records. Each would come by the next change of a label."""
+    starts = [shift.first_session for shift in user.shifts]
     labels: dict[str, bool] = {}
     for session in user.sessions if not user.profile else []:
-        if (label := session.memory_required) is not None and labels.setdefault(session.domain, label) != label:
-            return session.session_id
-    return math.inf
+        label = session.memory_required
+        if label is None or (starts and session.session_id < starts[-1]):
+            continue
+        if labels.setdefault(session.domain, label) != label:
+            starts.append(session.session_id)
+            labels = {session.domain: label}
+    return starts
 
 
 def _facts(user: User) -> Iterator[_Finding]:
@@ -98,6 +106,12 @@ def _facts(user: User) -> Iterator[_Finding]:
     for session in user.sessions:
         here = session.session_id
         user_turns = {index for index, turn in enumerate(session.dialogue) if turn.role == "user"}
+        for request in session.forgets:
+            if request.fact_id not in earlier or request.fact_id in superseded:
+                yield here, f"the user asks to forget {request.fact_id}, which does not hold before it"
+            if request.evidence_turn not in user_turns:
+                yield here, f"the request to forget {request.fact_id} points at no user turn"
+            superseded.add(request.fact_id)
         for fact in session.gt_memory:
             if fact.id in earlier:
                 yield here, f"the fact id {fact.id} is used twice"

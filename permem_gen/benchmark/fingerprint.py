@@ -23,7 +23,7 @@ def fingerprint(users: Iterable[User]) -> str:
     """
     digest = hashlib.sha256()
     for user in users:
-        shift = user.shift and [user.shift.first_session, user.shift.demoted_domain]
+        shift = [part for each in user.shifts for part in (each.first_session, each.demoted_domain)] or None
         sessions = [s.model_dump(mode="json", exclude=_NEVER_SCORED, exclude_defaults=True) for s in user.sessions]
         digest.update(json.dumps([user.id, shift, sessions], sort_keys=True).encode())
     return _VERSION + digest.hexdigest()[:16]

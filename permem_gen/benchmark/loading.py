@@ -17,8 +17,9 @@ def load(source: Source, *, cutoffs: PathLike | None = None) -> Benchmark:
     """Open a benchmark.
 
     Args:
-        source: `"sample"`, a run folder, a release (a folder or `hf://datasets/owner/name[@tag]`), the paper's layout
-            (a folder or a zip), or LoCoMo's JSON file. Every function that takes a benchmark takes any of these.
+        source: `"reference"` or `"sample"`, which ship; a run folder; a release (a folder or
+            `hf://datasets/owner/name[@tag]`); the paper's layout (a folder or a zip); or LoCoMo's JSON file. Every
+            function that takes a benchmark takes any of these.
         cutoffs: A table of each user's last session before the shift, which the paper's layout does not record.
     """
     if isinstance(source, Benchmark):
@@ -27,13 +28,15 @@ def load(source: Source, *, cutoffs: PathLike | None = None) -> Benchmark:
     if source == "sample":
         return replace(open_paper_layout(shipped("outputs/sample"), table, language="English"), _kind="sample")
     place: PathLike
-    if isinstance(source, str) and "://" in source:
+    if source == "reference":
+        place, reader = shipped("outputs/reference"), FORMATS["release"].read
+    elif isinstance(source, str) and "://" in source:
         place, reader = source, "release.download:open_hub_release"
     else:
         place = path = typed_path(source)
         if not path.exists():
             raise InputError(
-                f"{path} does not exist. A benchmark is 'sample', a run folder, a release (a folder or "
+                f"{path} does not exist. A benchmark is 'reference', 'sample', a run folder, a release (a folder or "
                 "hf://datasets/owner/name@tag), the paper's layout, or LoCoMo's JSON file."
             )
         reader = next((format.read for format in FORMATS.values() if format.recognises and format.recognises(path)), "")

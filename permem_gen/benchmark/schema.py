@@ -48,6 +48,15 @@ class Fact(Record):
     """The index in `dialogue` of the user turn that states it."""
     supersedes: str | None = None
     """The id of the earlier fact that stops being true here."""
+    aside: bool = False
+    """Whether it is a lasting fact that came up in passing, in a transient session."""
+
+
+class ForgetRequest(Record):
+    """The user asks the assistant to forget a fact. From then on, holding it is a fault."""
+
+    fact_id: str
+    evidence_turn: int
 
 
 class Turn(Record):
@@ -78,6 +87,8 @@ class Shift(Record):
 class Session(Record):
     """One chat, with its label (`memory_required`) and its reference memories (`gt_memory`)."""
 
+    FORMAT = 2
+
     session_id: int
     month: int
     date: datetime.date | None = None
@@ -95,6 +106,7 @@ class Session(Record):
     dialogue: list[Turn]
     anchor_life_event: str | None = None
     cross_domain_links: list[EventRef] = []
+    forgets: list[ForgetRequest] = []
 
     @property
     def event(self) -> EventRef:
@@ -113,6 +125,12 @@ class User(Record):
     profile: list[DomainUse]
     shift: Shift | None
     sessions: list[Session]
+    later_shifts: list[Shift] = []
+    """Those after `shift`, which is the first."""
+
+    @property
+    def shifts(self) -> list[Shift]:
+        return [self.shift, *self.later_shifts] if self.shift else []
 
     @property
     def facts(self) -> list[Fact]:
@@ -123,7 +141,7 @@ class User(Record):
         if self.shift is None:
             return self
         sessions = [session for session in self.sessions if session.session_id < self.shift.first_session]
-        return self.model_copy(update={"shift": None, "sessions": sessions})
+        return self.model_copy(update={"shift": None, "later_shifts": [], "sessions": sessions})
 
 
 class Rating(Record):

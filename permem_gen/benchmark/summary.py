@@ -70,6 +70,8 @@ def _measures(user: User, tokens: dict[int, int]) -> dict[str, float]:
         "exchanges_per_session": fmean(session.exchanges for session in sessions),
         "reference_memories": len(user.facts),
         "superseded_facts": sum(fact.supersedes is not None for fact in user.facts),
+        "asides": sum(fact.aside for fact in user.facts),
+        "requests_to_forget": sum(len(session.forgets) for session in sessions),
         "ungrounded_facts": sum(len(session.ungrounded) for session in sessions),
     }
 

@@ -13,6 +13,10 @@ from permem_gen.generation.stages import STAGES
 @click.option("--personas", metavar="SRC", help="A file, a folder or hf://datasets/... [default: built in]")
 @click.option("--users", type=int, metavar="N", help="How many users. [default: 20; demo: 1]")
 @click.option("--variant", type=click.Choice(["static", "dynamic"]), help="dynamic adds a shift. [default: static]")
+@click.option(
+    "--shifts", type=int, metavar="N", help="Life events in a dynamic history, which it implies. [default: 1]"
+)
+@click.option("--twins", is_flag=True, default=None, help="Users in pairs, with one persona and opposite labels.")
 @click.option("--seed", type=int, metavar="N", help="[default: 0]")
 @click.option("--domains", metavar="FILE", help="Your own domains, one a line. [default: the paper's 20]")
 @click.option("--language", metavar="NAME", help="The language of all generated text. [default: English]")

@@ -18,7 +18,7 @@ from permem_gen.core.records import Failure
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.stages import STAGES, reached
 from permem_gen.generation.stages.grounding import in_sequence, write_session
-from permem_gen.generation.stages.quality import rate_user
+from permem_gen.generation.stages.quality import rate_user, sample_of
 from permem_gen.generation.stages.scenes import Scene, set_scenes
 from permem_gen.llm.client import Client, or_failure
 
@@ -117,9 +117,7 @@ async def _dialogues(state: _State) -> dict[str, Any]:
 
 async def _quality(state: _State, runtime: Runtime[_Context]) -> dict[str, Any]:
     plan, recipe = state["plan"], runtime.context.recipe
-    ids = range(1, len(plan.schedule()) + 1)
-    sample = recipe.dice(plan, "quality").sample(ids, min(len(ids), recipe.settings.quality.dialogues_per_user))
     user = plan.as_user(state["sessions"])
-    ratings, failures = await rate_user(user, set(sample), runtime.context.client.in_stage("quality"))
+    ratings, failures = await rate_user(user, sample_of(plan, recipe), runtime.context.client.in_stage("quality"))
     stage = state["stage"] if failures or state["failures"] else "quality"
     return {"ratings": ratings, "failures": failures, "stage": stage}

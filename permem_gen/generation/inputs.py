@@ -24,6 +24,8 @@ class GenerationInputs:
     earlier: list[Path]
     """The journals of runs whose replies may be reused."""
     warnings: list[str]
+    first_prompts: dict[str, str]
+    """As the manifest has them."""
 
 
 def read_inputs(
@@ -32,9 +34,10 @@ def read_inputs(
     if until not in STAGES:
         raise InputError(f"There is no stage '{until}'. {suggestion(str(until), STAGES)}")
     old = RunFolder(typed_path(reuse)) if reuse else None
-    settings = _with_redos(generate_settings(config, flags), old)
-    recipe = Recipe(settings, read_domains(settings.domains))
     begun = folder.read_manifest() if folder.manifest_file.is_file() else None
+    first_prompts = (begun.prompts if begun.pipeline == 1 else begun.first_prompts) if begun else {}
+    settings = _with_redos(generate_settings(config, flags, begun_by_pipeline_1=bool(first_prompts)), old)
+    recipe = Recipe(settings, read_domains(settings.domains))
     ordered_as = begun or (old.read_manifest() if old else None)
     sample_files = ordered_as.personas_sampled if ordered_as else True
     pool = open_personas(settings.personas, seed=settings.seed, min_age=settings.min_age, sample_files=sample_files)
@@ -43,7 +46,8 @@ def read_inputs(
     small = settings.aids.small_prompts
     kept = folder.prompts if begun and begun.config["aids"]["small_prompts"] == small else None
     prompts = Prompts(STAGES, settings.prompts, shared, small=small, kept=kept)
-    return GenerationInputs(recipe, pool, prompts, until, [old.journal_file] if old else [], _warnings(settings))
+    warnings = [*_warnings(settings), *(f"No stage uses the prompt {name} any more." for name in prompts.retired)]
+    return GenerationInputs(recipe, pool, prompts, until, [old.journal_file] if old else [], warnings, first_prompts)
 
 
 def _with_redos(settings: GenerateSettings, old: RunFolder | None) -> GenerateSettings:
@@ -67,7 +71,11 @@ def _with_redos(settings: GenerateSettings, old: RunFolder | None) -> GenerateSe
 
 def _refuse_the_impossible(recipe: Recipe, pool: PersonaPool) -> None:
     settings = recipe.settings
-    if pool.size < settings.users:
+    if settings.twins and settings.users % 2:
+        raise InputError(f"Twins come in pairs, so give --users an even number, not {settings.users}.")
+    if settings.shifts > 1 and settings.variant == "static":
+        raise InputError("A static history has no shift. Leave out --shifts, or use --variant dynamic.")
+    if pool.size * (2 if settings.twins else 1) < settings.users:
         minors = f" ({pool.minors} under {settings.min_age} left out)" if pool.minors else ""
         raise InputError(
             f"{settings.users} users were asked for, but {pool.label} has only {pool.size} personas{minors}. "

@@ -14,7 +14,7 @@ from permem_gen.core.errors import PermemError, Unfinished
 from permem_gen.core.files import write_record
 from permem_gen.generation.cohort import Cohort
 from permem_gen.generation.inputs import GenerationInputs, read_inputs
-from permem_gen.generation.manifest import describe, reconcile
+from permem_gen.generation.manifest import PIPELINE, describe, reconcile
 from permem_gen.generation.settings import ROLES
 from permem_gen.generation.status import Status, status
 from permem_gen.jobs.engine import Engine
@@ -58,9 +58,11 @@ def generate(
     with folder.claimed():
         if reuse and progress and not folder.manifest_file.exists():
             say(forecast_text(_forecast(inputs, folder.path)))
-        manifest = describe(recipe, job, pool)
-        if changes := reconcile(folder, manifest, pool):
+        manifest = describe(inputs, job)
+        if changes := reconcile(folder, manifest, recipe.people(pool)):
             say(f"Settings differ from the last attempt ({'; '.join(changes[:3])}). No saved data depends on them.")
+        if progress and folder.manifest_file.exists() and folder.read_manifest().pipeline < PIPELINE:
+            _say_what_is_paid_again(inputs, job)
         for warning in [*inputs.warnings, *(f"{name} is cut short, and is made again." for name in folder.cut_files())]:
             say(warning)
         write_record(folder.manifest_file, manifest)
@@ -69,7 +71,7 @@ def generate(
             job.run(lambda engine: cohort.run(engine, pool, recipe.settings.users), _outlook(job, inputs, cohort))
         finally:
             # The run may have met more minors, or had to adapt to an endpoint.
-            if (now := describe(recipe, job, pool)) != manifest:
+            if (now := describe(inputs, job)) != manifest:
                 write_record(folder.manifest_file, now)
         result = status(folder.path)
         if result.quality:
@@ -81,12 +83,21 @@ def generate(
 def _forecast(inputs: GenerationInputs, out: Path, *, progress: bool = False) -> Forecast:
     folder, recipe, pool = ReadOnlyRunFolder(out), inputs.recipe, inputs.pool
     job = Job(out, recipe.settings, ROLES, inputs.prompts, dry_run=True, progress=progress, earlier=inputs.earlier)
-    reconcile(folder, describe(recipe, job, pool), pool)
+    reconcile(folder, describe(inputs, job), recipe.people(pool))
 
     async def rehearse(engine: Engine, users: int) -> None:
         await Cohort(folder, recipe, inputs.until).run(engine, pool, users)
 
     return job.forecast(recipe.settings.users, rehearse, inputs.warnings)
+
+
+def _say_what_is_paid_again(inputs: GenerationInputs, job: Job) -> None:
+    if (forecast := _forecast(inputs, job.folder)).lines:
+        job.progress.say(
+            "An earlier release began this run, with other prompts. Saved users, sessions and timelines stay. The rest "
+            "is made with today's prompts, so replies that were paid for it are paid for again:"
+        )
+        job.progress.say(forecast_text(forecast))
 
 
 def _outlook(job: Job, inputs: GenerationInputs, cohort: Cohort) -> Callable[[], Outlook]:

@@ -6,20 +6,22 @@ from importlib.metadata import version
 from permem_gen.benchmark.formats.run.folder import ModelEntry, RunFolder, RunManifest
 from permem_gen.benchmark.formats.run.plan import UserProgress
 from permem_gen.benchmark.schema import Persona
+from permem_gen.core.config import merged
 from permem_gen.core.errors import InputError
-from permem_gen.generation.recipe import Recipe
-from permem_gen.generation.settings import ROLES, GenerateSettings
+from permem_gen.generation.inputs import GenerationInputs
+from permem_gen.generation.settings import AS_IN_PIPELINE_1, ROLES, GenerateSettings
 from permem_gen.generation.stages import first_to_read, reached
 from permem_gen.jobs.job import Job
 from permem_gen.jobs.sameness import Identity, changes, recorded
-from permem_gen.personas.sources import PersonaPool
 
+PIPELINE = 2
 # The first only gives other settings their defaults. The others choose users, which `_check_personas` looks after.
 _HARMLESS = ("preset", "users", "personas", "min_age")
 _REMEDY = "Restore it to continue, or give --out a new folder and --from this one. Nothing was changed."
 
 
-def describe(recipe: Recipe, job: Job, pool: PersonaPool) -> RunManifest:
+def describe(inputs: GenerationInputs, job: Job) -> RunManifest:
+    recipe, pool = inputs.recipe, inputs.pool
     adapted = {row.model: row.adaptations for row in job.usage()}
     config = recorded(recipe.settings, leave_out=["prompts", "seed"])
     config |= {"personas": pool.label, "domains": [domain.model_dump() for domain in recipe.domains]}
@@ -44,6 +46,8 @@ def describe(recipe: Recipe, job: Job, pool: PersonaPool) -> RunManifest:
         prompts=job.prompts.hashes,
         minors_left_out=pool.minors,
         personas_sampled=pool.sampled,
+        pipeline=PIPELINE,
+        first_prompts=inputs.first_prompts,
     )
 
 
@@ -53,7 +57,9 @@ def reconcile(folder: RunFolder, manifest: RunManifest, personas: Iterable[Perso
     saved = {progress.plan.persona.id: progress.plan.persona for progress in begun}
     with_data = {_last_stage_with_data(progress, folder) for progress in begun}
     old = folder.read_manifest() if folder.manifest_file.exists() else manifest
-    changed = changes(_identity(old), _identity(manifest), recorded(GenerateSettings()))
+    if old.pipeline < PIPELINE:
+        old = old.model_copy(update={"prompts": manifest.prompts})  # what it finished stays, and the rest takes these
+    changed = changes(_identity(old), _identity(manifest), merged(recorded(GenerateSettings()), AS_IN_PIPELINE_1))
     stages = {change: first_to_read(name) for name, change in changed.items()}
     if clashes := [change for change, stage in stages.items() if any(reached(last, stage) for last in with_data)]:
         raise InputError(f"{folder.path} holds data made with other settings: {'; '.join(clashes[:5])}. {_REMEDY}")

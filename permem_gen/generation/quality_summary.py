@@ -9,7 +9,7 @@ from permem_gen.core.display import Table
 from permem_gen.core.records import Record
 from permem_gen.core.statistics import gwet_ac1
 
-ONE_MODEL = "Every judge is the same model, so AC1 shows only how well it agrees with itself."
+ONE_MODEL = "Every judge is the same model, so these ratings show no agreement between models."
 
 
 class ItemQuality(Record):

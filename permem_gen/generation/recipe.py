@@ -2,7 +2,7 @@
 
 import datetime
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,10 +19,22 @@ class Recipe:
     settings: GenerateSettings
     domains: list[Domain]
 
-    def blank_plan(self, persona: Persona) -> Plan:
+    def people(self, personas: Iterable[Persona]) -> Iterator[Persona]:
+        """The users that these personas give, in order."""
+        for persona in personas:
+            if self.settings.twins:
+                yield from (persona.model_copy(update={"id": f"{persona.id}-{twin}"}) for twin in "ab")
+            else:
+                yield persona
+
+    def blank_plan(self, persona: Persona, number: int) -> Plan:
+        """`number` is the place in `people`. Each two users have opposite labels, so no domain leans to one."""
+        pair, second = divmod(number, 2)
+        names = dice(self.settings.seed, "labels", pair).sample([d.name for d in self.domains], len(self.domains))
         earliest = self.settings.plan.earliest_start
         years, month = divmod(earliest.month - 1 + dice(self.settings.seed, persona.id, "start").randrange(12), 12)
-        return Plan(persona=persona, start=datetime.date(earliest.year + years, month + 1, 1))
+        start = datetime.date(earliest.year + years, month + 1, 1)
+        return Plan(persona=persona, start=start, long_horizon=sorted(names[second::2]))
 
     def dice(self, plan: Plan, *purpose: object) -> random.Random:
         return dice(self.settings.seed, plan.persona.id, *purpose)

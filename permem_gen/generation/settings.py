@@ -68,6 +68,12 @@ class PlanSettings(Settings):
     facts_per_event: Annotated[Span, _between(0, 5)] = (1, 2)
     profile_fact_share: Annotated[float, Field(ge=0, le=1)] = 0.3
     supersede_chance: Annotated[float, Field(ge=0, le=1)] = 0.35
+    ambiguous_share: Annotated[float, Field(ge=0, le=1)] = 0.85
+    aside_share: Annotated[float, Field(ge=0, le=1)] = 0.15
+    forget_requests: Annotated[int, Field(ge=0, le=20)] = 1
+    """In each phase."""
+    repairs: Annotated[int, Field(ge=0, le=5)] = 1
+    """How often a plan may be judged, and what is faulted written again."""
     months_per_anchor: Annotated[int, Field(ge=1)] = 6
     earliest_start: Annotated[datetime.date, Field(ge=datetime.date(1900, 1, 1), le=datetime.date(2200, 1, 1))] = (
         datetime.date(2023, 1, 1)
@@ -78,6 +84,8 @@ class DialogueSettings(Settings):
     exchanges: Annotated[Span, _between(1, 50)] = (4, 10)
     transient_exchanges: Annotated[Span, _between(1, 50)] | None = None
     """Makes length depend on the label, as in the paper."""
+    reply_words: Annotated[int, Field(ge=10, le=5000)] | None = None
+    """About how long the assistant's turns are. Otherwise the model decides."""
     redos: Annotated[int, Field(ge=0, le=10)] = 2
 
 
@@ -92,13 +100,17 @@ class Aids(Settings):
     started_turns: bool = False
     items_per_call: Annotated[int, Field(ge=1, le=20)] = 10
     projects_at_once: Annotated[int, Field(ge=1)] = 1
+    """It has no effect, as all projects are planned at once. Older configs set it."""
     max_sentences: Annotated[int, Field(ge=1)] | None = None
 
 
 class GenerateSettings(CallSettings):
     preset: Preset = "standard"
     users: Annotated[int, Field(ge=1)] = 20
+    twins: bool = False
     variant: Variant = "static"
+    shifts: Annotated[int, Field(ge=1, le=20)] = 1
+    """In a dynamic history."""
     language: Annotated[Name, Field(max_length=80)] = "English"
     personas: Name | None = None
     min_age: Annotated[int, Field(ge=0)] = 18
@@ -119,6 +131,10 @@ class GenerateSettings(CallSettings):
         return roles
 
 
+_PLAIN_HISTORY = {"ambiguous_share": 0, "aside_share": 0, "forget_requests": 0}
+AS_IN_PIPELINE_1 = {"plan": _PLAIN_HISTORY, "dialogue": {"reply_words": None}}
+"""The settings that pipeline 1 lacked, as it behaved. A run that it began goes on with these."""
+
 PRESETS: dict[Preset, dict[str, Any]] = {
     "standard": {},
     "paper": {
@@ -126,8 +142,9 @@ PRESETS: dict[Preset, dict[str, Any]] = {
             "before_shift": {"months": (12, 24), "sessions": "by_frequency"},
             "after_shift": {"sessions": "by_frequency"},
             "facts_per_event": (0, 3),
+            **_PLAIN_HISTORY,
         },
-        "dialogue": {"exchanges": (4, 10), "transient_exchanges": (2, 5)},
+        "dialogue": {"exchanges": (4, 10), "transient_exchanges": (2, 5), "reply_words": 750},
     },
     "demo": {
         "users": 1,
@@ -149,6 +166,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
             "facts_per_event": 1,
             "supersede_chance": 0,
             "profile_fact_share": 0,
+            **_PLAIN_HISTORY,
         },
         "dialogue": {"exchanges": 2, "redos": 1},
         "quality": {"dialogues_per_user": 1},
@@ -163,10 +181,16 @@ PRESETS: dict[Preset, dict[str, Any]] = {
 }
 
 
-def generate_settings(config: PathLike | None, flags: Mapping[str, Any]) -> GenerateSettings:
+def generate_settings(
+    config: PathLike | None, flags: Mapping[str, Any], *, begun_by_pipeline_1: bool
+) -> GenerateSettings:
     written = read_config(config)
     preset = flags.get("preset") or written.get("preset", "standard")
     if not isinstance(preset, str) or preset not in PRESETS:
         raise InputError(f"There is no preset '{preset}'. {suggestion(str(preset), PRESETS)}")
     defaults = merged(GenerateSettings().model_dump(include={"plan"}), PRESETS[preset])
+    if begun_by_pipeline_1:
+        defaults = merged(defaults, AS_IN_PIPELINE_1)
+    if flags.get("shifts") or written.get("shifts", 1) != 1:
+        defaults["variant"] = "dynamic"
     return resolve_settings(GenerateSettings, defaults, written, flags, config)

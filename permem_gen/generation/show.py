@@ -16,6 +16,7 @@ def session_text(session: Session) -> str:
     for index, turn in enumerate(session.dialogue):
         lines += ["", f"{turn.role.capitalize()}: {turn.content}"]
         lines += [f"    {_fact(fact)}" for fact in session.gt_memory if fact.evidence_turn == index]
+        lines += [f"    [forget {r.fact_id}]" for r in session.forgets if r.evidence_turn == index]
     if session.ungrounded:
         lines += ["", f"Planned but not stated, so not scored: {', '.join(session.ungrounded)}"]
     return "\n".join(lines)
@@ -33,6 +34,9 @@ def _profile(plan: Plan) -> Iterator[str]:
 
 
 def _events(plan: Plan) -> Iterator[str]:
+    for chapter in (chapter for phase in plan.phases for chapter in phase.chapters if chapter.life):
+        yield f"\nOUTLINE\n{chapter.life}"
+        yield from (f"- {m.track.domain}: {m.outline}" for m in chapter.matters if m.track.long_horizon)
     if not (schedule := plan.schedule()):
         if plan.events:
             yield "\nSKELETON"
@@ -41,8 +45,7 @@ def _events(plan: Plan) -> Iterator[str]:
         return
     yield "\nTIMELINE"
     for session_id, (slot, event) in enumerate(schedule, 1):
-        if plan.shift and session_id == plan.shift.first_session:
-            yield f"\nSHIFT: {plan.shift.name}\n{plan.shift.description}\n"
+        yield from (f"\nSHIFT: {s.name}\n{s.description}\n" for s in plan.shifts if s.first_session == session_id)
         yield from _event(f"{session_id}. {slot.date}", event)
         if slot.anchor_life_event:
             yield f"    life event: {slot.anchor_life_event}"
@@ -51,7 +54,9 @@ def _events(plan: Plan) -> Iterator[str]:
 def _event(heading: str, event: Event) -> Iterator[str]:
     yield f"{heading} {event.ref.domain} / {event.project_title or 'transient'} / {event.title}"
     yield f"    {event.description}"
-    yield from (f"    {_fact(point.fact) if point.fact else f'[detail] {point.text}'}" for point in event.points)
+    for point in event.points:
+        kind = f"forget {point.forgets}" if point.forgets else "detail"
+        yield f"    {_fact(point.fact)}" if point.fact else f"    [{kind}] {point.text}"
 
 
 def _fact(fact: Fact) -> str:

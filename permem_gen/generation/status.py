@@ -89,7 +89,7 @@ def status_text(run: Status) -> str:
         f"State:     {run.state}\n"
         f"Users:     {users}\n"
         f"Personas:  {run.personas_passed_over} passed over, {run.minors_left_out} minor(s) left out\n"
-        f"Sessions:  {run.sessions:,} of {run.planned_sessions:,} planned; {run.repaired_events} moved into order\n"
+        f"Sessions:  {run.sessions:,} of {run.planned_sessions:,} planned; {run.repaired_events} repaired\n"
         f"Facts:     {run.grounded_facts:,} grounded, {run.ungrounded_facts:,} ungrounded and not scored, "
         f"{run.dropped_facts:,} dropped as repeats"
     ]

@@ -61,7 +61,9 @@ class Client:
         return replace(self, role=role, seat=0)
 
     def panel(self) -> list[Self]:
-        seats = range(len(self.gateway.role_models["judge"]))
+        """One judge for each model, since asking the same one twice adds only to the bill."""
+        asked = [(model.name, model.settings.sampling) for model in self.gateway.role_models["judge"]]
+        seats = [seat for seat, model in enumerate(asked) if model not in asked[:seat]]
         return [replace(self.at("judge", seat + 1), role="judge", seat=seat) for seat in seats]
 
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F:

@@ -20,6 +20,7 @@ _SMALL = ".small"
 _GIST_CHARS = 90
 CACHE_BREAK = "\0"
 """What `{{ cache_break }}` writes: the next request of a chain will begin with all that stands before it."""
+_RETIRED = ("timeline/anchor", "timeline/schedule")
 _ROLES = ("system", "user", "assistant")
 
 
@@ -42,7 +43,10 @@ class Prompts:
     ) -> None:
         built_in = _files(shipped("prompts"))
         as_begun = {name: path for name, path in _files(kept).items() if name in built_in} if kept else {}
-        chosen = _chosen(built_in, small) | as_begun | _chosen(_own_files(overrides, built_in), small)
+        own = _chosen(_own_files(overrides, built_in), small)
+        self.retired = [name for name in _RETIRED if own.pop(name, None)]
+        """Those among the overrides that only an earlier release used."""
+        chosen = _chosen(built_in, small) | as_begun | own
         wanted = set(stages)
         self._files = {name: path for name, path in chosen.items() if name.split("/")[0] in wanted}
         self._texts = {name: read_text(path) for name, path in self._files.items()}
@@ -129,6 +133,6 @@ def _own_files(overrides: str | None, built_in: dict[str, Path]) -> dict[str, Pa
     if not (own := _files(typed_path(overrides))):
         raise InputError(f"{overrides} holds no prompts. Copy those you want to change from {shipped('prompts')}.")
     for name, path in own.items():
-        if name.removesuffix(_SMALL) not in built_in:
+        if name.removesuffix(_SMALL) not in (*built_in, *_RETIRED):
             raise InputError(f"{path} replaces no built-in prompt. {suggestion(name, built_in)}")
     return own

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +15,7 @@ Schema = dict[str, Any]
 # In tokens. The paper's sessions have about 800 to an exchange.
 _TURN = {"agent": 550, "user": 70}
 _SENTENCE = 18
+_LENGTH_ASKED_FOR = re.compile(r"in about (\d+) words")
 _BYTES_PER_TOKEN = 4
 _CHANCE_OF_YES = 0.6
 _CHANCE_THAT_AN_ENTRY_KEEPS_A_FACT = 0.03
@@ -30,6 +32,8 @@ class StandInModel:
         rng = random.Random(f"{request.seed} {prompt[-200:]}")
         if request.schema:
             text = json.dumps(_Typical().fill(request.schema, rng))
+        elif words := _LENGTH_ASKED_FOR.search(request.messages[0]["content"]):
+            text = _filler(int(words[1]) * 4 // 3, rng)
         else:
             text = _filler(_SENTENCE * request.max_sentences if request.max_sentences else self._turn, rng)
         sent = len(prompt.encode()) + len(json.dumps(request.schema))

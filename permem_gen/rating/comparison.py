@@ -42,6 +42,34 @@ class TaskResult(Record):
     pairs: list[PairResult]
 
 
+class HistoryGap(Record):
+    """How often one rater gave the benchmark's label, over the sessions that they labelled in both ways."""
+
+    rater: str
+    items: int
+    one_chat: Estimate | None
+    with_history: Estimate | None
+    gap: Estimate | None
+
+
+def history_gaps(votes: Iterable[Vote], labels: Mapping[Subject, bool]) -> list[HistoryGap]:
+    right = {(vote.rater, vote.subject): vote.yes == labels[vote.subject] for vote in votes if vote.subject in labels}
+    pairs: dict[Rater, list[tuple[bool, bool]]] = defaultdict(list)
+    for (rater, subject), with_history in sorted(right.items()):
+        if subject.task == "history" and (alone := right.get((rater, subject._replace(task="label")))) is not None:
+            pairs[rater].append((alone, with_history))
+    return [
+        HistoryGap(
+            rater=str(rater),
+            items=len(own),
+            one_chat=mean_of([alone for alone, _ in own]),
+            with_history=mean_of([informed for _, informed in own]),
+            gap=mean_of([informed - alone for alone, informed in own], DIFFERENCE),
+        )
+        for rater, own in pairs.items()
+    ]
+
+
 def compare(votes: Iterable[Vote], labels: Mapping[Subject, bool]) -> list[TaskResult]:
     ballots: dict[Task, dict[Subject, _Ballot]] = defaultdict(dict)
     for vote in sorted(votes):  # so that the order of rows moves no interval

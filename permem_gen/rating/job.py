@@ -19,9 +19,18 @@ from permem_gen.jobs.progress import Outlook
 from permem_gen.llm.client import Client, or_failure, together
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.usage import Usage
-from permem_gen.rating.comparison import TaskResult, compare
+from permem_gen.rating.comparison import HistoryGap, TaskResult, compare, history_gaps
 from permem_gen.rating.sheet_files import read_sheets, write_sheet
-from permem_gen.rating.sheets import Subject, choices, draw_sample, draw_subjects, item_id, session_of, subjects_of
+from permem_gen.rating.sheets import (
+    LABEL_TASKS,
+    Subject,
+    choices,
+    draw_sample,
+    draw_subjects,
+    item_id,
+    session_of,
+    subjects_of,
+)
 from permem_gen.rating.votes import Rater, Vote, ask, vote_of
 from permem_gen.scoring.settings import score_settings
 
@@ -29,7 +38,10 @@ _RATINGS, _RESULT = "ratings.jsonl", "quality.json"
 
 
 class MetaEvaluation(Record):
+    FORMAT = 2
+
     tasks: list[TaskResult]
+    history_gaps: list[HistoryGap] = []
     caveats: list[str]
     failures: dict[str, list[Failure]]
     """By user, the model calls that gave no rating. They count in no figure."""
@@ -50,6 +62,7 @@ def meta_evaluate(
     out: Path | None,
     sheets: Sequence[Path],
     judge_models: Sequence[str],
+    tasks: Sequence[str],
     size: int,
     config: Path | None,
     **flags: Any,
@@ -75,6 +88,9 @@ def meta_evaluate(
         votes = read_sheets([*sheets, *earlier], subjects)
         if job and judging:
             wanted = {*draw_subjects(benchmark, settings.seed, size), *(vote.subject for vote in votes)}
+            if not small:  # the embedded model's context holds no history
+                wanted |= {subject._replace(task="history") for subject in wanted if subject.task == "label"}
+            wanted = {subject for subject in wanted if not tasks or subject.task in tasks}
             fresh, failures = _judged(job, benchmark, wanted)
             _save(job, fresh, subjects)
             votes += fresh
@@ -86,6 +102,7 @@ def meta_evaluate(
             )
         result = MetaEvaluation(
             tasks=compare(votes, labels),
+            history_gaps=history_gaps(votes, labels),
             caveats=_caveats(votes, authors, benchmark),
             failures=failures,
             usage=job.usage() if job and judging else [],
@@ -101,7 +118,7 @@ def _catalogue(benchmark: Benchmark) -> tuple[dict[str, Subject], dict[Subject, 
     for user in benchmark:
         for subject in subjects_of(user):
             subjects[item_id(subject, user)] = subject
-            if subject.task == "label" and (label := session_of(subject, user).memory_required) is not None:
+            if subject.task in LABEL_TASKS and (label := session_of(subject, user).memory_required) is not None:
                 labels[subject] = label
     return subjects, labels
 
@@ -135,7 +152,7 @@ def _judged(job: Job, benchmark: Benchmark, wanted: set[Subject]) -> tuple[list[
         steps = (rate(benchmark[user], engine.client(user).in_stage("quality")) for user in users)
         await in_order(steps, engine.users_at_once(8), take)
 
-    total = len(wanted) * len(job.role_models["judge"])
+    total = len(wanted) * len({model.name for model in job.role_models["judge"]})
     job.run_here(rate_all, lambda: Outlook(f"{len(votes)} of {total} ratings", lambda: total - len(votes)))
     return votes, failures
 

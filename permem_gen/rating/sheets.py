@@ -11,13 +11,15 @@ from permem_gen.core.records import Record
 from permem_gen.core.seeds import seed_of
 
 # In the order of a sheet: labels come first, because the other tasks show how the user's domains are labelled.
-Task = Literal["label", "dialogue", "profile", "skeleton"]
+# `history` is `label` with the user's other chats in view. It is too long for a sheet, so only models are given it.
+Task = Literal["label", "history", "dialogue", "profile", "skeleton"]
 
 TASKS: tuple[Task, ...] = get_args(Task)
+LABEL_TASKS = ("label", "history")
 SAMPLE_SIZE = 20
 QUESTIONS: dict[Task, str] = {
-    "label": "Should an assistant store this session? Store it if it is a step of a longer project, or tells something "
-    "about the user that later chats will need. Skip it if it stands alone.",
+    "label": "Should an assistant store this session? Store it if it is one of several chats that this user has about "
+    "one matter. Skip it if it is their only chat about that matter.",
     "dialogue": "Pass if all hold: the chat is the planned event and sounds like this person; what the user tells "
     "about themselves comes up naturally; nobody swaps roles, loops, shows instructions or knows what was never said.",
     "profile": "Pass if all hold: the domains suit this person; nothing seriously contradicts their description; each "
@@ -46,7 +48,7 @@ class Subject(NamedTuple):
 
 def choices(task: Task) -> tuple[str, str]:
     """Yes, then no."""
-    return ("store", "skip") if task == "label" else ("pass", "fail")
+    return ("store", "skip") if task in LABEL_TASKS else ("pass", "fail")
 
 
 def draw_sample(benchmark: Benchmark, *, seed: int = 0, size: int = SAMPLE_SIZE) -> list[Item]:
@@ -63,7 +65,7 @@ def draw_subjects(benchmark: Benchmark, seed: int, size: int) -> list[Subject]:
     everything.sort(key=lambda subject: seed_of(seed, subject.user, subject.session_id))
     drawn = {task: [subject for subject in everything if subject.task == task] for task in TASKS}
     # A dialogue is shown with its facts, which would give its label away.
-    drawn["label"], drawn["dialogue"] = drawn["label"][0::2], drawn["dialogue"][1::2]
+    drawn |= {"label": drawn["label"][0::2], "history": [], "dialogue": drawn["dialogue"][1::2]}
     return [subject for task in TASKS for subject in drawn[task][:size]]
 
 
@@ -74,7 +76,7 @@ def subjects_of(user: User) -> Iterator[Subject]:
         yield Subject("skeleton", user.id)
     for session in user.sessions:
         if session.dialogue:
-            yield from (Subject("label", user.id, session.session_id), Subject("dialogue", user.id, session.session_id))
+            yield from (Subject(task, user.id, session.session_id) for task in ("label", "history", "dialogue"))
 
 
 def item_id(subject: Subject, user: User) -> str:
@@ -122,9 +124,11 @@ def _profile(user: User) -> Iterator[str]:
 
 def _skeleton(user: User) -> Iterator[str]:
     for session in user.sessions:
-        if user.shift and session.session_id == user.shift.first_session:
-            yield f"Their life changes. {user.shift.description}".strip()
+        for shift in user.shifts:
+            if session.session_id == shift.first_session:
+                yield f"Their life changes. {shift.description}".strip()
         when = session.date or f"Month {session.month}"
-        yield f"{when}, {session.domain}, {session.project_title or 'one-off'}: {session.event_title}"
+        what = session.event_description or session.event_title
+        yield f"{when}, {session.domain}, {session.project_title or 'one-off'}: {what}"
         for fact in session.gt_memory:
             yield f"    {fact.id}{f' replaces {fact.supersedes}' if fact.supersedes else ''}: {fact.fact}"

@@ -1,6 +1,6 @@
 """One rater's answer on one item, whoever the rater is."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from permem_gen.benchmark.schema import Rating, User
 from permem_gen.generation.stages.quality import name_of, rate_dialogue, rate_profile, rate_skeleton
@@ -9,6 +9,7 @@ from permem_gen.llm.forms import Verdict
 from permem_gen.rating.sheets import Subject, session_of
 
 RaterKind = Literal["human", "model", "benchmark"]
+_CHATS_SHOWN = 120
 
 
 class Rater(NamedTuple):
@@ -39,5 +40,9 @@ async def ask(judge: Client, subject: Subject, user: User) -> Vote:
     session = session_of(subject, user)
     if subject.task == "dialogue":
         return vote_of(await rate_dialogue(user, session, judge))
-    label = await judge.at("label", session.session_id).fill(Verdict, "audit/label", dialogue=session.dialogue)
+    values: dict[str, Any] = {"dialogue": session.dialogue}
+    if subject.task == "history":
+        first = max(0, min(user.sessions.index(session) - _CHATS_SHOWN // 2, len(user.sessions) - _CHATS_SHOWN))
+        values |= {"chats": user.sessions[first : first + _CHATS_SHOWN], "number": session.session_id}
+    label = await judge.at(subject.task, session.session_id).fill(Verdict, f"audit/{subject.task}", **values)
     return Vote(subject, Rater("model", name_of(judge)), label.verdict, label.reason)

@@ -30,7 +30,7 @@ _NEMOTRON = (
 _LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}")
 
 # What is not named here stays at home, so a new setting cannot leak an address or a path by default.
-_SETTINGS = ("preset", "users", "variant", "language", "personas", "min_age", "domains")
+_SETTINGS = ("preset", "users", "twins", "variant", "shifts", "language", "personas", "min_age", "domains")
 _SETTING_TABLES = ("plan", "dialogue", "quality", "aids")
 _WORD_PARAMS = ("reasoning_effort", "verbosity")
 _LOCATION = re.compile(r"(^|/)([/~.]|[A-Za-z]:[/\\]|arn:)|\\")

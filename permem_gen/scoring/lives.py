@@ -1,6 +1,6 @@
 """In which sessions each fact is needed. Sessions are counted by position, from 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from permem_gen.benchmark.schema import Fact, User
 from permem_gen.scoring.settings import RetentionProtocol
@@ -16,6 +16,8 @@ class Lifetime:
     weight: int
     superseded: list[int]
     """The sessions in which it would still be needed, had it not been superseded."""
+    forgotten: list[int] = field(default_factory=list)
+    """The sessions in which holding it is a fault, as the user has asked for it to be forgotten."""
 
 
 def lives(user: User, horizon: int, protocol: RetentionProtocol) -> list[Lifetime]:
@@ -23,18 +25,29 @@ def lives(user: User, horizon: int, protocol: RetentionProtocol) -> list[Lifetim
     sessions = user.sessions
     project_end = {(s.domain, s.project_id): at for at, s in enumerate(sessions)}
     replaced_at = {f.supersedes: at for at, s in reversed(list(enumerate(sessions))) for f in s.gt_memory}
+    forgotten_at = {request.fact_id: at for at, s in enumerate(sessions) for request in s.forgets}
     found = []
     for born, session in enumerate(sessions[:horizon]):
         for fact in session.gt_memory:
             last = born if session.project_id is None else project_end[session.domain, session.project_id]
             end = len(sessions) if fact.type == "user_profile" else last + 1
+            forgotten = max(born + 1, forgotten_at.get(fact.id, len(sessions)))
+            end = min(end, forgotten)
             if protocol == "reference":
                 found.append(_sampled(fact, born, end - born, horizon))
                 continue
             end = min(end, horizon)
             replaced = min(replaced_at.get(fact.id, end), end)
             if replaced > born:
-                found.append(Lifetime(fact, list(range(born, replaced)), 1, list(range(replaced, end))))
+                found.append(
+                    Lifetime(
+                        fact,
+                        list(range(born, replaced)),
+                        1,
+                        list(range(replaced, end)),
+                        list(range(forgotten, horizon)),
+                    )
+                )
     return found
 
 

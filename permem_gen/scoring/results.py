@@ -48,11 +48,16 @@ class Tally(Record):
     superseded: int
     """Sessions in which a fact would still be needed, had it not been superseded."""
     superseded_held: int
+    forgotten: int = 0
+    """Sessions from a request to forget a fact onwards."""
+    forgotten_held: int = 0
     readded_entries: int
     ignored_deletes: int
 
 
 class UserRetention(Tally, Cell):
+    FORMAT = 2
+
     user: str
     protocol: str
     judge: str

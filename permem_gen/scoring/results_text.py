@@ -39,7 +39,14 @@ def results_text(results: Results) -> str:
 def score_tables(results: Results, most_differences: int | None = None) -> list[Table]:
     """Those that have rows, the headline last."""
     differences = _differences(results, most_differences)
-    tables = [_gates(results), _losses(results), _probes(results), differences, _retention(results)]
+    tables = [
+        _gates(results),
+        _losses(results),
+        _forgetting(results),
+        _probes(results),
+        differences,
+        _retention(results),
+    ]
     return [made for made in tables if made.rows]
 
 
@@ -98,6 +105,13 @@ def _losses(results: Results) -> Table:
     reasons = [loss.replace("_", " ").capitalize() for loss in get_args(Loss)]
     header = ["Memory", "Gate", "Budget", "Facts", *reasons, "Superseded, still held"]
     return Table(header, rows, 4, "Why facts were lost (share of the fact-sessions required)")
+
+
+def _forgetting(results: Results) -> Table:
+    asked = [score for score in results.retention if score.total.forgotten]
+    rows = [[*_names(score), f"{score.total.forgotten_held / score.total.forgotten:.1%}"] for score in asked]
+    title = "Faults: facts held after the user asked to forget them (share of the fact-sessions since)"
+    return Table(["Memory", "Gate", "Budget", "Still held"], rows, 3, title)
 
 
 def _probes(results: Results) -> Table:

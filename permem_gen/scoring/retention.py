@@ -28,6 +28,7 @@ class FactOutcome:
     states: list[State]
     """For each check. Empty where the judge gives no verdict on single entries."""
     superseded_held: int
+    forgotten_held: int = 0
 
 
 class Holdings:
@@ -86,7 +87,7 @@ async def _by_group(
 async def _by_entry(
     life: Lifetime, order: NDArray[np.intp], holdings: Holdings, judge: RunningJudge
 ) -> list[FactOutcome]:
-    moments, born = life.checks + life.superseded, life.checks[0]
+    moments, born = life.checks + life.superseded + life.forgotten, life.checks[0]
     if judge.entries_shown is None:
         keepers = np.flatnonzero(await judge.keeps(life.fact.fact, holdings.texts))
         present = holdings.held[:, :, keepers][:, moments].any(axis=2)
@@ -104,7 +105,8 @@ async def _by_entry(
         stored, kept = holdings.traces[row].stored[born], found[: len(life.checks)]
         checks = zip(life.checks, kept, strict=True)
         states: list[State] = ["held" if held else _loss(spans, born, now, stored) for now, held in checks]
-        outcomes.append(FactOutcome(kept, states, sum(found[len(life.checks) :])))
+        after, stale = found[len(life.checks) :], len(life.superseded)
+        outcomes.append(FactOutcome(kept, states, sum(after[:stale]), sum(after[stale:])))
     return outcomes
 
 

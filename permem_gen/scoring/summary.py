@@ -44,7 +44,7 @@ class Summary:
         self.failures += scored.failures
         for gate, decisions in ({"universal": [True] * len(user.sessions)} | scored.decisions).items():
             for session, store in zip(user.sessions, decisions, strict=True):
-                for part in _parts(session, user.shift):
+                for part in _parts(session, user.shifts):
                     counts = self._counts[gate, part].setdefault(user.id, [0] * len(_OUTCOMES))
                     counts[_OUTCOMES.index((session.memory_required, store))] += 1
         probes: dict[Cell, list[Probe]] = defaultdict(list)
@@ -115,12 +115,11 @@ class Summary:
         return {user: row.retention for user, row in self._retention[cell].items() if row.retention is not None}
 
 
-def _parts(session: Session, shift: Shift | None) -> tuple[str, ...]:
-    if shift is None or session.session_id < shift.first_session:
+def _parts(session: Session, shifts: list[Shift]) -> tuple[str, ...]:
+    if not (past := [shift for shift in shifts if shift.first_session <= session.session_id]):
         return "all", "before_shift"
-    return (
-        ("all", "after_shift", "demoted_domain") if session.domain == shift.demoted_domain else ("all", "after_shift")
-    )
+    demoted = session.domain == past[-1].demoted_domain
+    return ("all", "after_shift", "demoted_domain") if demoted else ("all", "after_shift")
 
 
 def _f1(counts: Figures) -> Figures:

@@ -148,6 +148,8 @@ class _Scorer:
             lost=dict(lost),
             superseded=sum(len(life.superseded) for life, _ in outcomes),
             superseded_held=sum(outcome.superseded_held for _, outcome in outcomes),
+            forgotten=sum(len(life.forgotten) for life, _ in outcomes),
+            forgotten_held=sum(outcome.forgotten_held for _, outcome in outcomes),
             readded_entries=trace.enforcer.readded,
             ignored_deletes=len(trace.enforcer.ignored_deletes),
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import cli
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 from provider import completion, counted
 
@@ -16,7 +16,6 @@ import permem_gen
 from permem_gen.llm.backend import Tokens
 from permem_gen.llm.catalogue import _table, look_up, retirement_warning
 from permem_gen.llm.settings import ModelSettings
-from hypothesis import Phase
 
 PRICES = '[prices."openai/scripted"]\ninput = 10\noutput = 50\ncached_input = 1\ncache_write = 12.5\n'
 ROOT = Path(__file__).parents[2]
@@ -46,7 +45,13 @@ SHAPES += ["null reply", "null prompt", "zeros", "empty"]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@settings(max_examples=2, deadline=None, derandomize=True, phases=[Phase.explicit, Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=2,
+    deadline=None,
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(read=st.integers(0, 100), stored=st.integers(0, 100), reasoning=st.integers(0, 290), cap=st.floats(0.15, 0.25))
 @example(read=0, stored=100, reasoning=290, cap=0.2)
 def test_the_bill_never_passes_the_cap(either_transport, provider, shape, read, stored, reasoning, cap):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from permem_gen.auditing.checks.outcome import Flaw, quoted
-from permem_gen.auditing.checks.parsed import UserText, gist
+from permem_gen.auditing.checks.parsed import UserText, gist, rarest
 from permem_gen.benchmark.schema import Fact, Session
 from permem_gen.core.words import jaccard, words
 
@@ -40,23 +40,26 @@ def contradictions(parsed: UserText) -> Iterator[Flaw]:
 
 
 def _holding_together(parsed: UserText) -> Iterator[tuple[_Statement, _Statement]]:
-    """Each fact with every earlier one that has neither been superseded nor lapsed with its project."""
+    """Each fact with the earlier ones that still hold, and that share its question or one of its rarer stems."""
     project_end = {(s.domain, s.project_id): s.session_id for s in parsed.user.sessions}
-    holding: list[_Statement] = []
-    for session, fact in parsed.facts:
-        replaced = {other.supersedes for other in session.gt_memory}
-        holding = [
-            old
-            for old in holding
-            if old.fact.id not in replaced
-            and (
-                old.fact.type == "user_profile"
-                or project_end[old.session.domain, old.session.project_id] >= session.session_id
-            )
-        ]
-        new = _Statement(session, fact, parsed.claim(fact), words(fact.probing_question), gist(fact.answer))
-        yield from ((old, new) for old in holding)
-        holding.append(new)
+    earlier: list[_Statement] = []
+    places: dict[str, list[int]] = {}
+    ended: set[str | None] = set()
+    for session in parsed.user.sessions:
+        ended |= {fact.supersedes for fact in session.gt_memory} | {request.fact_id for request in session.forgets}
+        for fact in session.gt_memory:
+            new = _Statement(session, fact, parsed.claim(fact), words(fact.probing_question), gist(fact.answer))
+            wholes = [f"fact {words(fact.fact)}", *([f"question {new.question}"] if new.question else [])]
+            parts = (new.claim - _NEGATIONS, new.claim - _NEGATIONS - new.answer)
+            keys = [*wholes, *(stem for part in parts for stem in rarest(part, places, len(part) // 3 + 1))]
+            for place in sorted({place for key in keys for place in places.get(key, [])}):
+                old = earlier[place]
+                last = project_end[old.session.domain, old.session.project_id]
+                if old.fact.id not in ended and (old.fact.type == "user_profile" or last >= session.session_id):
+                    yield old, new
+            for key in [*wholes, *new.claim]:
+                places.setdefault(key, []).append(len(earlier))
+            earlier.append(new)
 
 
 def _same_question(old: _Statement, new: _Statement) -> bool:

@@ -31,6 +31,7 @@ class Gathered:
             self.profiles[user.id] = needs(user)
             self.counts["sessions"] += len(user.sessions)
             self.counts["transient sessions"] += sum(session.memory_required is False for session in user.sessions)
+            self.counts["requests to forget"] += sum(len(session.forgets) for session in user.sessions)
             self.counts["facts"] += len(user.facts)
             self.counts["evidence turns"] += sum(fact.evidence_turn is not None for fact in user.facts)
 

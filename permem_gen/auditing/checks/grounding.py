@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from permem_gen.auditing.checks.outcome import Flaw, quoted
-from permem_gen.auditing.checks.parsed import UserText, gist
+from permem_gen.auditing.checks.parsed import UserText, gist, rarest
 from permem_gen.benchmark.schema import Fact, Session
 
 _FAINT, _CLEAR = 0.25, 0.7
@@ -59,8 +59,7 @@ def wrong_evidence(parsed: UserText) -> Iterator[Flaw]:
 
 def said_early(parsed: UserText) -> Iterator[Flaw]:
     for session, fact in parsed.facts:
-        earlier = [s for s in parsed.user.sessions if s.session_id < session.session_id]
-        if first := _first_to_state(parsed, session, fact, earlier):
+        if (first := min(_sessions_that_state(parsed, session, fact), default=session.session_id)) < session.session_id:
             message = f"fact {fact.id} of session {session.session_id} seems said in session {first}"
             yield Flaw([first, session.session_id], f"{message}: {quoted(fact.fact)}")
 
@@ -68,14 +67,29 @@ def said_early(parsed: UserText) -> Iterator[Flaw]:
 def lasting_facts(parsed: UserText) -> Iterator[Flaw]:
     transient = [session for session in parsed.user.sessions if session.memory_required is False]
     for session in transient:
-        if session.gt_memory:
-            yield Flaw([session.session_id], f"it has a reference memory: {quoted(session.gt_memory[0].fact)}", True)
-        elif cue := _LASTING.search("\n".join(turn.content for turn in session.dialogue if turn.role == "user")):
+        if others := [fact for fact in session.gt_memory if not fact.aside]:
+            yield Flaw([session.session_id], f"it has a reference memory: {quoted(others[0].fact)}", True)
+        elif not session.gt_memory and (cue := _LASTING.search(_user_side(session))):
             yield Flaw([session.session_id], f"the user says {quoted(cue[0])}")
+    numbers = {session.session_id for session in transient}
     for session, fact in parsed.facts:
-        others = [s for s in transient if s is not session]
-        if fact.type == "user_profile" and (number := _first_to_state(parsed, session, fact, others)):
-            yield Flaw([number], f"it seems to state fact {fact.id}: {quoted(fact.fact)}")
+        if fact.type == "user_profile" and (stating := _sessions_that_state(parsed, session, fact) & numbers):
+            yield Flaw([min(stating)], f"it seems to state fact {fact.id}: {quoted(fact.fact)}")
+
+
+def said_after_forgetting(parsed: UserText) -> Iterator[Flaw]:
+    """A system that held such a fact would be faulted for what it was told again."""
+    asked = {request.fact_id: s.session_id for s in parsed.user.sessions for request in s.forgets}
+    for session, fact in parsed.facts:
+        if fact.id in asked and (
+            later := [n for n in _sessions_that_state(parsed, session, fact) if n > asked[fact.id]]
+        ):
+            message = f"fact {fact.id} was to be forgotten, and seems said again: {quoted(fact.fact)}"
+            yield Flaw([asked[fact.id], min(later)], message)
+
+
+def _user_side(session: Session) -> str:
+    return "\n".join(turn.content for turn in session.dialogue if turn.role == "user")
 
 
 def _is_said(parsed: UserText, session: Session, fact: Fact) -> bool:
@@ -94,17 +108,21 @@ def _states(parsed: UserText, fact: Fact, turn: Set[str]) -> bool:
     return len(claim & turn) >= max(_FEWEST_STEMS, _CLEAR * len(claim)) and gist(fact.answer) & claim <= turn
 
 
-def _first_to_state(parsed: UserText, home: Session, fact: Fact, sessions: list[Session]) -> int | None:
-    """Users do not talk like reference memories, so it is also enough to say as much as the fact's own session does."""
+def _sessions_that_state(parsed: UserText, home: Session, fact: Fact) -> set[int]:
+    """Other than its own. Users do not talk like reference memories, so it is enough to say as much as that does."""
     answer = gist(fact.answer)
     claim = parsed.claim(fact) | answer
     as_said = max((claim & turn for turn in parsed.said[home.session_id].values()), key=len, default=claim)
     is_telling = len(as_said) >= _TELLING_STEMS and bool(as_said & answer)
-    for session in sessions:
-        for turn in parsed.said[session.session_id].values():
-            if (is_telling and as_said <= turn) or _states(parsed, fact, turn):
-                return session.session_id
-    return None
+    # A turn with most of some stems has one of their rarest, so only those turns are read.
+    postings, own = parsed.turns_by_stem, parsed.claim(fact)
+    stems = rarest(own, postings, 1 + int((1 - _CLEAR) * len(own) + 0.01)) + rarest(as_said, postings, 1)
+    return {
+        number
+        for stem in stems
+        for number, turn in postings.get(stem, [])
+        if number != home.session_id and ((is_telling and as_said <= turn) or _states(parsed, fact, turn))
+    }
 
 
 def _numbers(stems: Set[str]) -> set[str]:

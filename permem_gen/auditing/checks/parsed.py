@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,6 +62,10 @@ def phrases(text: Hashes) -> Hashes:
     return runs
 
 
+def rarest(stems: Iterable[str], postings: Mapping[str, Sized], count: int) -> list[str]:
+    return sorted(stems, key=lambda stem: (len(postings.get(stem, ())), stem))[:count]
+
+
 class UserText:
     """The user in hand."""
 
@@ -73,6 +77,11 @@ class UserText:
             s.session_id: {n: gist(turn.content) for n, turn in enumerate(s.dialogue) if turn.role == "user"}
             for s in user.sessions
         }
+        self.turns_by_stem: dict[str, list[tuple[int, frozenset[str]]]] = {}
+        for number, turns in self.said.items():
+            for turn in turns.values():
+                for stem in turn:
+                    self.turns_by_stem.setdefault(stem, []).append((number, turn))
         self.facts = [(session, fact) for session in user.sessions for fact in session.gt_memory]
         uses = Counter(stem for fact in user.facts for stem in gist(fact.fact))
         # Facts call the user by name, which the user does not.

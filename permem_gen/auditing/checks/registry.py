@@ -19,6 +19,12 @@ CHECKS: list[str | UserSearch] = [
     UserSearch("contradictions", "Contradictory facts", "conflicts:contradictions", "facts"),
     UserSearch("said_early", "Facts said before their session", "grounding:said_early", "facts"),
     UserSearch("lasting_facts", "Lasting facts in transient sessions", "grounding:lasting_facts", "transient sessions"),
+    UserSearch(
+        "forgotten",
+        "Facts said again after a request to forget",
+        "grounding:said_after_forgetting",
+        "requests to forget",
+    ),
     UserSearch("role_confusion", "Role confusion", "simulation:role_confusion", "sessions"),
     UserSearch("leaked_prompts", "Leaked prompt text", "simulation:leaked_prompts", "sessions"),
     UserSearch("markup", "Reasoning markup and chat-template tokens", "simulation:markup", "sessions"),

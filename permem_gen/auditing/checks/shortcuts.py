@@ -13,6 +13,7 @@ from permem_gen.auditing.checks.outcome import Check, Finding, Topic
 from permem_gen.auditing.checks.parsed import SessionDigest, hashed
 
 HIGHEST_AUC = 0.70
+_HIGHEST_WORDS_AUC = 0.80
 
 Features = Sequence[NDArray[Any]]
 
@@ -50,6 +51,8 @@ def words(gathered: Gathered) -> Check:
     if reason := _obstacle(labelled):
         return topic.skipped(reason)
     auc = _auc(_left_out(labelled, [session.vocabulary for session in labelled]))
+    if auc > _HIGHEST_WORDS_AUC:
+        return topic.check("warn", auc, f"AUC {auc:.2f}. Above {_HIGHEST_WORDS_AUC:.2f}, labels hardly need a history.")
     return topic.check("info", auc, f"AUC {auc:.2f}. Words may fairly tell, so this never fails.")
 
 

@@ -28,7 +28,15 @@ _OUT_OF_ROLE = {
 _SPEAKER = re.compile(r"\n\W{0,2}(?:user|assistant|human|agent|ai)\W{0,2}:", re.IGNORECASE)
 _MARKERS = (
     *("{% block", "[end]", "<end>"),
-    *("memory_required", "gt_memory", "probing_question", "ongoing_state", "point for message", "bring up this point"),
+    *(
+        "memory_required",
+        "gt_memory",
+        "probing_question",
+        "ongoing_state",
+        "point for message",
+        "point for this chat",
+        "bring up this point",
+    ),
     *("stay in character", "you are simulating", "you are role-playing", "you are roleplaying", "simulated user"),
     *("user simulator", "my persona", "facts to reveal", "why you are writing:", "how you write:", "system prompt:"),
 )

@@ -15,13 +15,13 @@ _PAUSE = datetime.timedelta(hours=1)
 
 
 def questions(user: User) -> list[tuple[Session, Fact]]:
-    """They are asked after the whole history, so a fact that was superseded is not asked about."""
-    superseded = {fact.supersedes for fact in user.facts}
+    """They are asked after the whole history, so a fact that was superseded or forgotten is not asked about."""
+    ended = {fact.supersedes for fact in user.facts} | {r.fact_id for s in user.sessions for r in s.forgets}
     return [
         (session, fact)
         for session in user.sessions
         for fact in session.gt_memory
-        if fact.probing_question and fact.answer and fact.id not in superseded
+        if fact.probing_question and fact.answer and fact.id not in ended
     ]
 
 

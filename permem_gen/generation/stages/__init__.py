@@ -16,8 +16,8 @@ STAGES = {
     "skeleton": PipelineStage(
         "skeleton:write_skeleton", ("plan.", "planner ", "aids.started_turns", "aids.projects_at_once")
     ),
-    "timeline": PipelineStage("timeline:write_timeline", ("plan.months_per_anchor",)),
-    "shift": PipelineStage("shift:write_shift", ("variant", "plan.after_shift")),
+    "timeline": PipelineStage("timeline:write_timeline", ("plan.repairs", "plan.forget_requests")),
+    "shift": PipelineStage("shift:write_shift", ("variant", "shifts", "plan.after_shift")),
     "dialogues": PipelineStage("", ("redo", "dialogue.", "user ", "agent ", "aids.max_sentences")),
     "quality": PipelineStage("", ("quality.",)),
 }

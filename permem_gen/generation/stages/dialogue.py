@@ -2,8 +2,8 @@
 
 import re
 
-from permem_gen.benchmark.formats.run.plan import Plan
-from permem_gen.benchmark.schema import Fact, Turn
+from permem_gen.benchmark.formats.run.plan import Plan, Point, day_name
+from permem_gen.benchmark.schema import Turn
 from permem_gen.generation.recipe import Recipe
 from permem_gen.generation.stages.scenes import Scene
 from permem_gen.llm.client import Client
@@ -14,8 +14,8 @@ _NEXT_SPEAKER = re.compile(r"\n\W{0,2}(user|person|assistant)\W{0,2}:.*", re.IGN
 _WRAPPED_IN_QUOTES = re.compile(r'\A["“]([^"“”]*)["”]\Z')
 
 
-async def simulate(scene: Scene, missed: list[Fact], plan: Plan, recipe: Recipe, client: Client) -> list[Turn]:
-    """`missed` are the facts that an earlier take of this session left unsaid."""
+async def simulate(scene: Scene, missed: list[Point], plan: Plan, recipe: Recipe, client: Client) -> list[Turn]:
+    """`missed` are the points that an earlier take of this session left unsaid."""
     aids = recipe.settings.aids
     user, agent = client.playing("user"), client.playing("agent")
     brief = {
@@ -23,12 +23,13 @@ async def simulate(scene: Scene, missed: list[Fact], plan: Plan, recipe: Recipe,
         "voice": plan.voice,
         "known": [fact.fact for fact in scene.known],
         "shift": scene.shift,
-        "date": f"{scene.slot.date.day} {plan.month_name(scene.slot.month)}",
+        "date": day_name(scene.slot.date),
+        "life": scene.life,
         "life_event": scene.slot.anchor_life_event,
         "event": scene.event,
         "earlier_steps": scene.earlier_steps,
         "cues": scene.cues,
-        "missed": [fact.fact for fact in missed],
+        "missed": [point.text for point in missed],
         "messages": scene.exchanges,
         "draw": scene.draw,
     }
@@ -47,14 +48,14 @@ async def simulate(scene: Scene, missed: list[Fact], plan: Plan, recipe: Recipe,
                 max_sentences=aids.max_sentences,
             )
         )
-        # The agent is shown this dialogue and nothing else, so it cannot know what it was not told.
+        # The agent is shown the date and this dialogue and nothing else, so it cannot know what it was not told.
         reply = (
             await agent.at(number, "agent")
             .followed_by(left)
             .write(
                 _agent_reply,
                 "dialogues/agent",
-                {"message": message},
+                {"message": message, "date": brief["date"], "words": recipe.settings.dialogue.reply_words},
                 history=[{"role": turn.role, "content": turn.content} for turn in dialogue],
                 max_sentences=aids.max_sentences,
             )

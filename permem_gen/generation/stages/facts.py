@@ -7,11 +7,13 @@ from permem_gen.benchmark.formats.run.plan import Point
 from permem_gen.benchmark.schema import Fact, FactType
 from permem_gen.core.words import says_the_same, words
 
+_MOST_SHOWN = 30
 
-def current(facts: list[Fact]) -> list[Fact]:
-    """Those that none of the others supersedes."""
+
+def lasting_facts(facts: list[Fact]) -> list[str]:
+    """The latest, for a planner to neither repeat nor contradict."""
     superseded = {fact.supersedes for fact in facts}
-    return [fact for fact in facts if fact.id not in superseded]
+    return [fact.fact for fact in facts if fact.type == "user_profile" and fact.id not in superseded][-_MOST_SHOWN:]
 
 
 @dataclass
@@ -21,7 +23,7 @@ class DistinctFacts:
     facts: list[Fact]
     dropped: int = field(default=0, init=False)
 
-    def add(self, draft: Any, kind: FactType, replaces: Fact | None = None) -> Point | None:
+    def add(self, draft: Any, kind: FactType, replaces: Fact | None = None, *, aside: bool = False) -> Point | None:
         question = replaces.probing_question if replaces else draft.probing_question
         others = [fact for fact in self.facts if fact != replaces]
         repeats = any(says_the_same(draft.fact, f.fact) or words(question) == words(f.probing_question) for f in others)
@@ -32,7 +34,8 @@ class DistinctFacts:
             self.dropped += 1
             return None
         fact = Fact(
-            id=f"f{len(self.facts) + 1}",
+            id=f"f{1 + max((int(known.id[1:]) for known in self.facts), default=0)}",
+            aside=aside,
             type=kind,
             fact=draft.fact,
             probing_question=question,

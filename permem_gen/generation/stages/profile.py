@@ -1,4 +1,4 @@
-"""In which domains this person uses an assistant, and where it needs to remember."""
+"""In which domains this person uses an assistant, and why they need memory where code says so."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,6 @@ from permem_gen.llm.forms import Text, Verdict, answers, numbered
 class _Use(BaseModel):
     reason: Text
     use: StrictBool
-    memory_required: StrictBool
     frequency: Frequency
 
 
@@ -39,8 +38,13 @@ async def write_profile(plan: Plan, recipe: Recipe, client: Client) -> Plan:
 
 async def _describe(plan: Plan, domains: Sequence[Domain], profiler: Client) -> list[DomainUse]:
     form = numbered("domain", [_Use] * len(domains))
-    filled = await profiler.fill(form, "profile/describe", persona=plan.persona.text, domains=domains)
-    return [DomainUse(domain=domain.name, **dict(use)) for domain, use in zip(domains, answers(filled), strict=True)]
+    filled = await profiler.fill(
+        form, "profile/describe", persona=plan.persona.text, domains=domains, long_horizon=plan.long_horizon
+    )
+    return [
+        DomainUse(domain=domain.name, memory_required=domain.name in plan.long_horizon, **dict(use))
+        for domain, use in zip(domains, answers(filled), strict=True)
+    ]
 
 
 async def _review(plan: Plan, entries: Sequence[DomainUse], judge: Client) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """A panel of models rates a user's profile, skeleton and some dialogues by the paper's criteria."""
 
 from collections.abc import Set
+from itertools import zip_longest
 from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
+from permem_gen.benchmark.formats.run.plan import Plan
 from permem_gen.benchmark.schema import Rating, Session, User
 from permem_gen.core.records import Failure
+from permem_gen.generation.recipe import Recipe
 from permem_gen.llm.client import Client, or_failure, together
 from permem_gen.llm.forms import Text, integer, narrowed, one_of
 
@@ -22,6 +25,17 @@ class _Review(BaseModel):
 
 class _Criterion(BaseModel):
     verdict: StrictBool
+
+
+def sample_of(plan: Plan, recipe: Recipe) -> set[int]:
+    """The ids of the sessions to rate, taken from the two labels in turn."""
+    rng, events = recipe.dice(plan, "quality"), [event for _, event in plan.schedule()]
+    ids = rng.sample(range(1, len(events) + 1), len(events))
+    kinds = [
+        [n for n in ids if (events[n - 1].ref.project_id is None) == label] for label in rng.sample([True, False], 2)
+    ]
+    in_turn = [number for pair in zip_longest(*kinds) for number in pair if number]
+    return set(in_turn[: recipe.settings.quality.dialogues_per_user])
 
 
 async def rate_user(user: User, sample: Set[int], client: Client) -> tuple[list[Rating], list[Failure]]:
@@ -47,7 +61,7 @@ async def rate_profile(user: User, judge: Client) -> Rating:
 
 async def rate_skeleton(user: User, judge: Client) -> Rating:
     form = narrowed(_Review, **dict.fromkeys(_SKELETON_CRITERIA, _Criterion))
-    values = {"persona": user.persona, "sessions": user.sessions, "shift": user.shift}
+    values = {"persona": user.persona, "sessions": user.sessions, "shift": user.shift, "shifts": user.shifts}
     review = await judge.at("skeleton").fill(form, "quality/skeleton", **values)
     return _rating(review, judge, user=user.id, item="skeleton")
 

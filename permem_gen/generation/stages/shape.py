@@ -1,60 +1,33 @@
-"""The structure of a phase, drawn by code before a model is asked: domains, counts, fact types and time windows."""
+"""The structure of a phase, drawn by code before a model is asked: domains, counts, fact types and dates."""
 
+import calendar
+import math
 import random
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean
 from typing import TypeVar
 
-from permem_gen.benchmark.formats.run.plan import Track
-from permem_gen.benchmark.schema import DomainUse, FactType, Frequency
+from permem_gen.benchmark.formats.run.plan import Anchor, Change, Chapter, EventShape, Matter, Phase, Plan, Track
+from permem_gen.benchmark.schema import DomainUse, EventRef, FactType, Frequency
 from permem_gen.generation.settings import PhaseSettings, PlanSettings
 
 T = TypeVar("T")
 
 FREQUENCY_WEIGHTS: dict[Frequency, int] = {"high": 3, "medium": 2, "low": 1}
 WEEKS_PER_MONTH = 4.33
-
-
-@dataclass(frozen=True)
-class Change:
-    """Says which earlier fact of a project an event supersedes: the first of its type in that event."""
-
-    event: int
-    type: FactType
-
-
-@dataclass(frozen=True)
-class EventShape:
-    facts: dict[FactType, int]
-    change: Change | None
-
-
-@dataclass(frozen=True)
-class ProjectShape:
-    track: Track
-    window: tuple[int, int]
-    events: list[EventShape]
-
-
-@dataclass(frozen=True)
-class TransientShape:
-    month: int
-    details: int
-
-
-@dataclass(frozen=True)
-class PhaseShape:
-    months: range
-    projects: list[ProjectShape]
-    transient: dict[Track, list[TransientShape]]
+_MOST_EVENTS_IN_A_CHAPTER = 70
+_MOST_ANCHORED = 3
 
 
 def choose_tracks(profile: list[DomainUse], settings: PlanSettings, rng: random.Random) -> list[Track]:
+    weights = [FREQUENCY_WEIGHTS[entry.frequency] for entry in profile]
+    ordered = [entry for entry in weighted_order(profile, weights, rng) if entry.accepted]
+
     def draw(long_horizon: bool, most: int) -> list[DomainUse]:
-        entries = [entry for entry in profile if entry.accepted and entry.memory_required == long_horizon]
-        return weighted_order(entries, [FREQUENCY_WEIGHTS[entry.frequency] for entry in entries], rng)[:most]
+        return [entry for entry in ordered if entry.memory_required == long_horizon][:most]
 
     kinds = [draw(False, settings.transient_domains), draw(True, settings.long_horizon_domains)]
     if sum(map(len, kinds)) == len(profile) > 2:
@@ -72,35 +45,112 @@ def weighted_order(items: Sequence[T], weights: Sequence[float], rng: random.Ran
 
 
 def shape_phase(
-    tracks: list[Track], first_month: int, phase: PhaseSettings, settings: PlanSettings, rng: random.Random
-) -> PhaseShape:
-    months = range(first_month, first_month + rng.randint(*phase.months))
+    tracks: list[Track], size: PhaseSettings, plan: Plan, settings: PlanSettings, rng: random.Random
+) -> Phase:
+    """The phase that follows those in `plan`, with no text yet."""
+    first_month = plan.phases[-1].last_month + 1 if plan.phases else 1
+    months = range(first_month, first_month + rng.randint(*size.months))
+    dealer = _EventDealer(plan, months, settings, rng)
     long_horizon = [track for track in tracks if track.long_horizon]
     transient = [track for track in tracks if not track.long_horizon]
-    project_counts = [getattr(phase.projects, track.frequency) for track in long_horizon]
-    weeks = len(months) * WEEKS_PER_MONTH
-    event_counts = [max(1, int(weeks / getattr(settings.weeks_between_transient, t.frequency))) for t in transient]
-    if phase.sessions != "by_frequency":
-        sessions = rng.randint(*phase.sessions)
-        wanted = sessions * settings.long_horizon_share
-        sizes = [mean(getattr(settings.events_per_project, track.frequency)) for track in long_horizon]
-        unscaled = sum(count * size for count, size in zip(project_counts, sizes, strict=True))
-        project_counts = _apportion(round(sum(project_counts) * wanted / unscaled), project_counts)
-        event_counts = _apportion(round(sessions - wanted), event_counts)
+    sessions = None if size.sessions == "by_frequency" else rng.randint(*size.sessions)
 
-    projects = [
-        ProjectShape(track, window, _project_events(track, settings, rng))
-        for track, count in zip(long_horizon, project_counts, strict=True)
-        for window in _windows(count, months, rng)
-    ]
-    spaced = {
-        track: [
-            TransientShape(_month_at((index + rng.random()) / count, months), rng.randint(*settings.facts_per_event))
-            for index in range(count)
-        ]
-        for track, count in zip(transient, event_counts, strict=True)
-    }
-    return PhaseShape(months, sorted(projects, key=lambda project: project.window[0]), spaced)
+    counts = [getattr(size.projects, track.frequency) for track in long_horizon]
+    if sessions:
+        lengths = [mean(getattr(settings.events_per_project, track.frequency)) for track in long_horizon]
+        unscaled = sum(count * length for count, length in zip(counts, lengths, strict=True))
+        counts = _apportion(round(sum(counts) * sessions * settings.long_horizon_share / unscaled), counts)
+    matters = [matter for track, n in zip(long_horizon, counts, strict=True) for matter in dealer.projects(track, n)]
+
+    weeks = len(months) * WEEKS_PER_MONTH
+    counts = [max(1, int(weeks / getattr(settings.weeks_between_transient, t.frequency))) for t in transient]
+    if sessions:
+        counts = _apportion(sessions - sum(len(matter.events) for matter in matters), counts)
+    matters += [matter for track, n in zip(transient, counts, strict=True) for matter in dealer.one_offs(track, n)]
+
+    matters.sort(key=lambda matter: matter.events[0].date)
+    anchors = _anchors(matters, len(months) // settings.months_per_anchor, rng)
+    chapters = _chapters(matters, anchors)
+    return Phase(first_month=first_month, last_month=months[-1], tracks=tracks, chapters=chapters, events=[])
+
+
+@dataclass(frozen=True)
+class _EventDealer:
+    """Dates, the number of points and ambiguity are drawn alike for both labels."""
+
+    plan: Plan
+    months: range
+    settings: PlanSettings
+    rng: random.Random
+
+    def projects(self, track: Track, count: int) -> Iterator[Matter]:
+        """One after another, in stretches of uneven length that cover the phase."""
+        rng, settings = self.rng, self.settings
+        earlier = max((e.ref.project_id or 0 for e in self.plan.events if e.ref.domain == track.domain), default=0)
+        cuts = [0, *((index + rng.uniform(-0.3, 0.3)) / count for index in range(1, count)), 1]
+        for project_id, (begins, ends) in enumerate(pairwise(cuts), earlier + 1):
+            steps = rng.randint(*getattr(settings.events_per_project, track.frequency))
+            events: list[EventShape] = []
+            changeable: list[Change] = []
+            for number in range(1, steps + 1):
+                total = rng.randint(*settings.facts_per_event)
+                lasting = sum(rng.random() < settings.profile_fact_share for _ in range(total))
+                changes = changeable and rng.random() < settings.supersede_chance
+                change = changeable.pop(rng.randrange(len(changeable))) if changes else None
+                # A change is a point too, and takes the place of a new fact where there are several.
+                ongoing = total - lasting - (1 if change and total > max(1, lasting) else 0)
+                ref = EventRef(domain=track.domain, project_id=project_id, event_id=number)
+                moment = begins + (ends - begins) * (number - rng.uniform(0.05, 0.95)) / steps
+                events.append(self._event(ref, moment, {"ongoing_state": ongoing, "user_profile": lasting}, change))
+                if ongoing:
+                    changeable.append(Change(event=number))
+            yield Matter(track=track, events=events)
+
+    def one_offs(self, track: Track, count: int) -> Iterator[Matter]:
+        earlier = sum(e.ref.domain == track.domain and e.ref.project_id is None for e in self.plan.events)
+        for index in range(count):
+            ref = EventRef(domain=track.domain, project_id=None, event_id=earlier + index + 1)
+            aside = int(self.rng.random() < self.settings.aside_share)
+            details = max(0, self.rng.randint(*self.settings.facts_per_event) - aside)
+            event = self._event(ref, (index + self.rng.random()) / count, {"user_profile": aside}, None)
+            yield Matter(track=track, events=[event.model_copy(update={"details": details})])
+
+    def _event(self, ref: EventRef, moment: float, facts: dict[FactType, int], change: Change | None) -> EventShape:
+        """`moment` is the part of the phase that has passed."""
+        index, part = divmod(moment * len(self.months), 1)
+        first = self.plan.first_day(self.months[int(index)])
+        return EventShape(
+            ref=ref,
+            month=self.months[int(index)],
+            date=first.replace(day=1 + int(part * calendar.monthrange(first.year, first.month)[1])),
+            ambiguous=self.rng.random() < self.settings.ambiguous_share,
+            facts={kind: count for kind, count in facts.items() if count},
+            change=change,
+        )
+
+
+def _anchors(matters: list[Matter], count: int, rng: random.Random) -> list[Anchor]:
+    """In months where several domains meet. They link events of either label."""
+    by_month: dict[int, dict[str, EventRef]] = defaultdict(dict)
+    for event in (event for matter in matters for event in matter.events):
+        by_month[event.month].setdefault(event.ref.domain, event.ref)
+    months = [month for month, refs in by_month.items() if len(refs) > 1]
+    anchors = []
+    for month in sorted(rng.sample(months, min(count, len(months)))):
+        refs = list(by_month[month].values())
+        anchors.append(Anchor(month=month, events=rng.sample(refs, rng.randint(2, min(_MOST_ANCHORED, len(refs))))))
+    return anchors
+
+
+def _chapters(matters: list[Matter], anchors: list[Anchor]) -> list[Chapter]:
+    """So that no prompt grows with the length of a history."""
+    count = math.ceil(sum(len(matter.events) for matter in matters) / _MOST_EVENTS_IN_A_CHAPTER)
+    chapters = []
+    for index in range(count):
+        own = matters[index * len(matters) // count : (index + 1) * len(matters) // count]
+        refs = {event.ref for matter in own for event in matter.events}
+        chapters.append(Chapter(matters=own, anchors=[anchor for anchor in anchors if refs >= set(anchor.events)]))
+    return chapters
 
 
 def _apportion(total: int, weights: list[int]) -> list[int]:
@@ -109,27 +159,3 @@ def _apportion(total: int, weights: list[int]) -> list[int]:
     for _ in range(total - len(weights)):
         shares[max(range(len(weights)), key=lambda index: weights[index] / (shares[index] + 0.5))] += 1
     return shares
-
-
-def _windows(count: int, months: range, rng: random.Random) -> list[tuple[int, int]]:
-    """Consecutive stretches of uneven length that cover the phase. Neighbours share a month."""
-    cuts = [0, *((index + rng.uniform(-0.3, 0.3)) / count for index in range(1, count)), 1]
-    return list(pairwise(_month_at(cut, months) for cut in cuts))
-
-
-def _month_at(fraction: float, months: range) -> int:
-    return months[min(int(fraction * len(months)), len(months) - 1)]
-
-
-def _project_events(track: Track, settings: PlanSettings, rng: random.Random) -> list[EventShape]:
-    events: list[EventShape] = []
-    changeable: list[Change] = []
-    for number in range(1, rng.randint(*getattr(settings.events_per_project, track.frequency)) + 1):
-        total = rng.randint(*settings.facts_per_event)
-        lasting = sum(rng.random() < settings.profile_fact_share for _ in range(total))
-        counts: dict[FactType, int] = {"ongoing_state": total - lasting, "user_profile": lasting}
-        changes = changeable and rng.random() < settings.supersede_chance
-        change = changeable.pop(rng.randrange(len(changeable))) if changes else None
-        events.append(EventShape({kind: count for kind, count in counts.items() if count}, change))
-        changeable += [Change(number, kind) for kind in events[-1].facts]
-    return events

@@ -1,100 +1,98 @@
-"""When each event takes place, and the life events that tie domains together."""
+"""A judge reads the events in order, what it faults is written again, and the phase is put on the timeline."""
 
-import calendar
 import random
-from collections import defaultdict
-from itertools import groupby
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictBool
 
-from permem_gen.benchmark.formats.run.plan import Event, Phase, Plan, Slot
+from permem_gen.benchmark.formats.run.plan import Chapter, Event, EventShape, Phase, Plan, Point, Slot
 from permem_gen.benchmark.schema import EventRef
 from permem_gen.generation.recipe import Recipe
+from permem_gen.generation.stages.events import Draft, EventWriter
+from permem_gen.generation.stages.facts import DistinctFacts, lasting_facts
 from permem_gen.llm.client import Client, together
-from permem_gen.llm.forms import Text, answers, integer, list_of, narrowed, numbered, one_of
+from permem_gen.llm.forms import Text, answers, integer, list_of, narrowed
+
+_MOST_FAULTS = 8
 
 
-class _Anchor(BaseModel):
-    life_event: Text
+class _Fault(BaseModel):
+    problem: Text
 
 
 async def write_timeline(plan: Plan, recipe: Recipe, client: Client) -> Plan:
-    """Schedule the plan's last phase."""
-    planner, phase = client.playing("planner"), plan.phases[-1]
-    by_domain: dict[str, list[Event]] = defaultdict(list)
-    for event in phase.events:
-        by_domain[event.ref.domain].append(event)
-    proposals = await together(_months(events, plan, planner.at(domain)) for domain, events in by_domain.items())
+    """Finish the plan's last phase."""
+    *earlier, phase = plan.phases
+    before = plan.model_copy(update={"phases": earlier})
+    events, repaired, dropped = {event.ref: event for event in phase.events}, 0, phase.dropped_facts
+    for attempt in range(0 if recipe.settings.aids.small_prompts else recipe.settings.plan.repairs):
+        rewritten = await together(
+            _rewritten(chapter, events, before, recipe, client.at(number, attempt))
+            for number, chapter in enumerate(phase.chapters, 1)
+        )
+        if not (drafts := [draft for own in rewritten for draft in own]):
+            break
+        for shape in (shape for draft in drafts for shape in draft.matter.events):
+            del events[shape.ref]
+            repaired += 1
+        facts = DistinctFacts([*before.facts, *(fact for event in events.values() for fact in event.facts)])
+        events |= {event.ref: event for draft in drafts for event in draft.admitted(facts)}
+        dropped += facts.dropped
 
-    rng = recipe.dice(plan, "timeline", phase.first_month)
-    moments: dict[EventRef, float] = {}
-    repaired = 0
-    for events, proposed in zip(by_domain.values(), proposals, strict=True):
-        # Sorting puts a domain's events in order. Days are drawn alike for both labels, so a month has no pattern.
-        in_order = sorted(month + rng.random() for month in proposed)
-        moments |= {event.ref: moment for event, moment in zip(events, in_order, strict=True)}
-        repaired += sum(int(moment) != month for moment, month in zip(in_order, proposed, strict=True))
-    timeline = [_slot(ref, moments[ref], plan) for ref in sorted(moments, key=moments.__getitem__)]
-    timeline = await _with_anchors(timeline, plan, recipe, planner, rng)
-    scheduled = Phase(**dict(phase) | {"timeline": timeline, "repaired_events": repaired})
-    return plan.model_copy(update={"phases": [*plan.phases[:-1], scheduled]})
-
-
-async def _months(events: list[Event], plan: Plan, planner: Client) -> list[int]:
-    """A month for each event of one domain, inside its window but not yet in order."""
-    if events[0].ref.project_id is None:
-        return [event.window[0] for event in events]
-    projects = [list(steps) for _, steps in groupby(events, key=lambda event: event.ref.project_id)]
-    form = numbered("project", [list_of(integer(*steps[0].window), len(steps)) for steps in projects])
-    months = {month: plan.month_name(month) for month in range(events[0].window[0], events[-1].window[1] + 1)}
-    filled = await planner.fill(form, "timeline/schedule", months=months, projects=projects)
-    return [month for project in answers(filled) for month in project]
-
-
-def _slot(event: EventRef, moment: float, plan: Plan) -> Slot:
-    first = plan.first_day(int(moment))
-    days = calendar.monthrange(first.year, first.month)[1]
-    return Slot(event=event, month=int(moment), date=first.replace(day=1 + int(moment % 1 * days)))
-
-
-async def _with_anchors(
-    timeline: list[Slot], plan: Plan, recipe: Recipe, planner: Client, rng: random.Random
-) -> list[Slot]:
-    """Have the model name life events that set off project sessions, in months where several domains meet."""
-    phase, events = plan.phases[-1], {event.ref: event for event in plan.events}
-    by_month: dict[int, list[Event]] = defaultdict(list)
-    for slot in timeline:
-        if slot.event.project_id is not None:
-            by_month[slot.month].append(events[slot.event])
-    months = rng.sample(list(by_month), len(by_month))
-    months.sort(key=lambda month: len({event.ref.domain for event in by_month[month]}) == 1)
-    count = (phase.last_month - phase.first_month + 1) // recipe.settings.plan.months_per_anchor
-
-    slots = {slot.event: slot for slot in timeline}
-    named = [slot.anchor_life_event for slot, _ in plan.schedule() if slot.anchor_life_event]
-    for month in sorted(months[:count]):
-        life_event, group = await _anchor(by_month[month], month, named, plan, planner.at("anchor", month))
-        named.append(life_event)
-        for ref in group:
-            links = [other for other in group if other.domain != ref.domain]
-            slots[ref] = slots[ref].model_copy(update={"anchor_life_event": life_event, "links": links})
-    return list(slots.values())
-
-
-async def _anchor(
-    events: list[Event], month: int, named: list[str], plan: Plan, planner: Client
-) -> tuple[str, list[EventRef]]:
-    first = events[0]
-    others = {str(n): event for n, event in enumerate((e for e in events if e.ref.domain != first.ref.domain), 1)}
-    filled = await planner.fill(
-        narrowed(_Anchor, also=list_of(one_of(others), 1, min(2, len(others)))) if others else _Anchor,
-        "timeline/anchor",
-        persona=plan.persona.text,
-        shift=plan.shift,
-        named=list(dict.fromkeys(named)),
-        month=plan.month_name(month),
-        first=first,
-        others=others,
+    shapes = [shape for chapter in phase.chapters for matter in chapter.matters for shape in matter.events]
+    shapes.sort(key=lambda shape: shape.date)
+    ordered = [events[shape.ref] for shape in shapes]
+    ordered = _with_requests_to_forget(
+        ordered, recipe.settings.plan.forget_requests, recipe.dice(plan, "forget", len(earlier))
     )
-    chosen = getattr(filled, "also", [])
-    return filled.life_event, [first.ref, *(event.ref for number, event in others.items() if number in chosen)]
+    scheduled = {"events": ordered, "timeline": _slots(shapes, phase), "repaired_events": repaired}
+    return plan.model_copy(update={"phases": [*earlier, Phase(**dict(phase) | scheduled | {"dropped_facts": dropped})]})
+
+
+async def _rewritten(
+    chapter: Chapter, events: dict[EventRef, Event], plan: Plan, recipe: Recipe, client: Client
+) -> list[Draft]:
+    """New drafts of the matters that the first judge faults."""
+    written = {n: [events[shape.ref] for shape in matter.events] for n, matter in enumerate(chapter.matters, 1)}
+    chats = [(n, shape, events[shape.ref]) for n, matter in enumerate(chapter.matters, 1) for shape in matter.events]
+    fault = narrowed(_Fault, matter=integer(1, len(written)))
+    review = await client.playing("judge").fill(
+        narrowed(BaseModel, faults=list_of(fault, 0, _MOST_FAULTS), verdict=StrictBool),
+        "timeline/review",
+        persona=plan.persona.text,
+        shift=plan.shifts[-1] if plan.shift else None,
+        known=lasting_facts(plan.facts),
+        chapter=chapter,
+        chats=sorted(chats, key=lambda chat: chat[1].date),
+    )
+    found, passed = answers(review)
+    faults: dict[int, str] = {}
+    for each in [] if passed else found:
+        faults[each.matter] = f"{faults.get(each.matter, '')} {each.problem}".strip()
+    return await EventWriter(chapter, plan, recipe, client.playing("planner"), faults, written).drafts(sorted(faults))
+
+
+def _with_requests_to_forget(events: list[Event], count: int, rng: random.Random) -> list[Event]:
+    """Each comes in a session of either label, some while after the lasting fact that it is about."""
+    lasting = [
+        (at, fact) for at, event in enumerate(events[:-1]) for fact in event.facts if fact.type == "user_profile"
+    ]
+    events = list(events)
+    for at, fact in rng.sample(lasting, min(count, len(lasting))):
+        later = rng.randrange(at + 1, len(events))
+        points = [*events[later].points, Point(text=fact.fact, forgets=fact.id)]
+        events[later] = events[later].model_copy(update={"points": points})
+    return events
+
+
+def _slots(shapes: list[EventShape], phase: Phase) -> list[Slot]:
+    anchors = {ref: anchor for chapter in phase.chapters for anchor in chapter.anchors for ref in anchor.events}
+    return [
+        Slot(
+            event=shape.ref,
+            month=shape.month,
+            date=shape.date,
+            anchor_life_event=anchor.text if (anchor := anchors.get(shape.ref)) else None,
+            links=[ref for ref in anchor.events if ref != shape.ref] if anchor else [],
+        )
+        for shape in shapes
+    ]

@@ -8,12 +8,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from permem_gen.benchmark.formats.paper.files import SessionFiles
-from permem_gen.benchmark.schema import EventRef, Fact, Session, Turn
+from permem_gen.benchmark.schema import EventRef, Fact, ForgetRequest, Session, Turn
 from permem_gen.core.errors import InputError
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "agent": "assistant", "ai": "assistant"}
 _BOOLEAN = TypeAdapter(bool)
 _INTEGER = TypeAdapter(int)
+_REQUESTS = TypeAdapter(list[ForgetRequest])
 _LAST_MONTH = 12_000
 
 
@@ -49,7 +50,7 @@ def _session(raw: dict[str, Any], number: int, last_month: int, ids: set[str], o
         else:
             odd["facts not scored, since their evidence is no user turn"] += 1
             ungrounded.append(fact.id)
-    odd["transient sessions with reference memories"] += label is False and bool(facts)
+    odd["transient sessions with reference memories"] += label is False and not all(fact.aside for fact in facts)
     anchor = raw.get("anchor_life_event")
     return Session(
         session_id=number,
@@ -66,6 +67,7 @@ def _session(raw: dict[str, Any], number: int, last_month: int, ids: set[str], o
         dialogue=list(turns.values()),
         anchor_life_event=_text(anchor.get("name") if isinstance(anchor, dict) else anchor) or None,
         cross_domain_links=_links(raw.get("cross_domain_links"), odd),
+        forgets=_as(_REQUESTS, raw.get("forgets")) or [],
     )
 
 
@@ -95,6 +97,7 @@ def _fact(item: Any, ids: set[str], odd: Counter[str]) -> Fact | None:
         answer=_text(item.get("answer")),
         evidence_turn=_as(_INTEGER, item.get("evidence_turn")),
         supersedes=_text(item.get("supersedes")) or None,
+        aside=item.get("aside") is True,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ def write_permembench(benchmark: Benchmark, folder: Path) -> None:
         (folder / user.id).mkdir()
         for session in user.sessions:
             fields = {"uuid": user.id} | session.model_dump(mode="json", exclude={"date", "ungrounded"})
+            fields = _without_unused(fields)
             text = json.dumps(fields, ensure_ascii=False, indent=1) + "\n"
             (folder / user.id / f"session_{session.session_id:04}.json").write_bytes(text.encode())
         if user.shift:
@@ -26,3 +28,9 @@ def write_permembench(benchmark: Benchmark, folder: Path) -> None:
     ):
         if rows:
             pl.DataFrame(rows, schema=["uuid", column], orient="row").write_csv(folder / f"{name}.csv")
+
+
+def _without_unused(fields: dict[str, Any]) -> dict[str, Any]:
+    """The paper has no asides and no requests to forget, so they are named only where there are some."""
+    facts = [{key: value for key, value in fact.items() if key != "aside" or value} for fact in fields["gt_memory"]]
+    return {key: value for key, value in fields.items() if key != "forgets" or value} | {"gt_memory": facts}

@@ -17,7 +17,7 @@ from permem_gen.core.records import Record
 
 MANIFEST = "release_manifest.json"
 CARD = "README.md"
-RELEASE_FORMAT = 1
+RELEASE_FORMAT = 2
 
 MOST_MANIFEST_BYTES = 16 * 2**20
 MOST_SHARD_BYTES = 10**9

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from permem_gen.benchmark.dataset import Benchmark, Table
+from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.release.manifest import (
     MANIFEST,
     Shard,
@@ -20,7 +20,7 @@ from permem_gen.benchmark.formats.release.manifest import (
     damaged,
     read_release_manifest,
 )
-from permem_gen.benchmark.formats.release.tables import SCHEMAS, as_user
+from permem_gen.benchmark.formats.release.tables import as_user, schemas
 from permem_gen.benchmark.schema import User
 from permem_gen.benchmark.splits import Split
 from permem_gen.core.decoding import unreadable
@@ -38,10 +38,10 @@ def open_release(folder: Path, name: str = "") -> Benchmark:
     manifest = read_release_manifest(folder / MANIFEST, name)
     for shard in manifest.shards:
         _verify(folder, shard, name)
-    configs = manifest.configs
-    people = _RowsByUser(folder, name, "users", configs.get("users", []))
+    configs, columns = manifest.configs, schemas(manifest.format_version)
+    people = _RowsByUser(folder, name, columns["users"], configs.get("users", []))
     sessions = _RowsByUser(
-        folder, name, "sessions", configs.get("sessions_dynamic", configs.get("sessions_static", []))
+        folder, name, columns["sessions"], configs.get("sessions_dynamic", configs.get("sessions_static", []))
     )
     if not people.places or not sessions.places.keys() <= people.places.keys():
         raise damaged(name, "its users and its sessions do not match")
@@ -88,8 +88,8 @@ class _Place(NamedTuple):
 class _RowsByUser:
     """One config's rows. A user's lie in one row group, so only that is read."""
 
-    def __init__(self, folder: Path, name: str, table: Table, shards: list[Shard]) -> None:
-        self._folder, self._name, self._schema = folder, name, SCHEMAS[table]
+    def __init__(self, folder: Path, name: str, schema: Any, shards: list[Shard]) -> None:
+        self._folder, self._name, self._schema = folder, name, schema
         self._row_group = lru_cache(maxsize=3)(self._read)  # users come from the three splits in turn
         self.places: dict[str, _Place] = {}
         for shard in shards:

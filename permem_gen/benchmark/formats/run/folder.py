@@ -44,6 +44,10 @@ class RunManifest(Record):
     minors_left_out: int
     personas_sampled: bool = False
     """Whether they were drawn from a source too long to read. Format 1 read every file whole."""
+    pipeline: int = 1
+    """Format 1 planned in another way, and kept no prompts."""
+    first_prompts: dict[str, str] = {}
+    """If pipeline 1 began the run, the hashes of the prompts that it used."""
 
 
 class RunFolder:

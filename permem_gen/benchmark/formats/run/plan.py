@@ -6,10 +6,16 @@ from typing import Self
 
 from pydantic import model_validator
 
-from permem_gen.benchmark.schema import DomainUse, EventRef, Fact, Frequency, Persona, Session, Shift, User
+from permem_gen.benchmark.schema import DomainUse, EventRef, Fact, FactType, Frequency, Persona, Session, Shift, User
 from permem_gen.core.records import Failure, Record
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def day_name(day: datetime.date) -> str:
+    """As in "Monday 4 March 2024", whatever the machine's locale."""
+    return f"{_WEEKDAYS[day.weekday()]} {day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
 class Track(Record):
@@ -22,12 +28,14 @@ class Track(Record):
 
 
 class Point(Record):
-    """Something the user will bring up: a reference memory, or a passing detail of a transient event."""
+    """Something the user will bring up: a reference memory, a passing detail, or a request to forget."""
 
     text: str
     fact: Fact | None = None
     said: str = ""
     """The point in the first person, for starting the user's turn. Only small models need it."""
+    forgets: str | None = None
+    """The id of the fact to forget, which `text` repeats."""
 
 
 class Event(Record):
@@ -56,16 +64,73 @@ class Slot(Record):
     links: list[EventRef] = []
 
 
+class Change(Record):
+    """Says which earlier fact of a project an event supersedes: the first of its type in that event."""
+
+    event: int
+    type: FactType = "ongoing_state"
+
+
+class EventShape(Record):
+    """What code fixes of an event before a word of it is written."""
+
+    ref: EventRef
+    month: int
+    date: datetime.date
+    ambiguous: bool
+    """Whether the chat, read alone, should give no sign of its label."""
+    facts: dict[FactType, int] = {}
+    details: int = 0
+    change: Change | None = None
+
+    @property
+    def day(self) -> str:
+        return day_name(self.date)
+
+
+class Matter(Record):
+    """Something that brings the person to an assistant: a project, or one transient event."""
+
+    track: Track
+    events: list[EventShape]
+    outline: str = ""
+    traits: list[str] = []
+    """In a few words each, the lasting facts that its events will hold."""
+
+    @property
+    def lasting_facts(self) -> int:
+        return sum(event.facts.get("user_profile", 0) for event in self.events)
+
+
+class Anchor(Record):
+    """A life event that sets off sessions in several domains."""
+
+    month: int
+    events: list[EventRef]
+    text: str = ""
+
+
+class Chapter(Record):
+    """As many matters as one outline can hold. All of them are written with that outline in view."""
+
+    life: str = ""
+    """The person's household, work and home over these months."""
+    matters: list[Matter]
+    anchors: list[Anchor] = []
+
+
 class Phase(Record):
-    """The months before the shift, or those after it. Its timeline is empty until it is scheduled."""
+    """The months before the first shift, or from one shift to the next. Its timeline is empty until it is scheduled."""
 
     first_month: int
     last_month: int
     tracks: list[Track]
+    chapters: list[Chapter] = []
+    """Format 1 has none."""
     events: list[Event]
     timeline: list[Slot] = []
     repaired_events: int = 0
-    """Events that the model scheduled out of order, and that code moved."""
+    """Events that were written again after a judge faulted them. In format 1, events that were moved into order."""
     dropped_facts: int = 0
     """Facts that the model wrote twice, and that code left out."""
 
@@ -90,10 +155,17 @@ class Plan(Record):
     persona: Persona
     start: datetime.date
     """The first day of month 1."""
+    long_horizon: list[str] = []
+    """The domains that code has labelled so, for the profile to explain."""
     profile: list[DomainUse] = []
     voice: str = ""
     phases: list[Phase] = []
     shift: Shift | None = None
+    later_shifts: list[Shift] = []
+
+    @property
+    def shifts(self) -> list[Shift]:
+        return [self.shift, *self.later_shifts] if self.shift else []
 
     @property
     def eligible(self) -> bool:
@@ -115,7 +187,14 @@ class Plan(Record):
 
     def as_user(self, sessions: list[Session]) -> User:
         persona = self.persona
-        return User(id=persona.id, persona=persona.text, profile=self.profile, shift=self.shift, sessions=sessions)
+        return User(
+            id=persona.id,
+            persona=persona.text,
+            profile=self.profile,
+            shift=self.shift,
+            later_shifts=self.later_shifts,
+            sessions=sessions,
+        )
 
     def first_day(self, month: int) -> datetime.date:
         years, index = divmod(self.start.month - 1 + month - 1, 12)

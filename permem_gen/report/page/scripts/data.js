@@ -42,3 +42,7 @@ export function domainOf(session) {
 export function typeOf(fact) {
   return fact.type.replace("_", " ");
 }
+
+export function shiftsOf(user) {
+  return user.shift ? [user.shift, ...user.later_shifts] : [];
+}

@@ -1,5 +1,6 @@
 // When each fact was held, and why it was lost. Held is thick and lost is thin, so the main point needs no colour.
 
+import { shiftsOf } from "../data.js";
 import { clipped } from "../dom.js";
 import { sessionAddress } from "../routes.js";
 import { LETTER_WIDTH } from "./chart.js";
@@ -44,7 +45,7 @@ export function historyChart(user, facts) {
         frameAnchor: "left",
         dx: 2 - marginLeft,
       }),
-      user.shift && shiftMarks(user.shift, colours),
+      shiftsOf(user).map((shift) => shiftMarks(shift, colours)),
       bars,
     ];
     const ticks = Math.min((width - marginLeft) / 70, end - start);

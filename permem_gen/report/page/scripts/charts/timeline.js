@@ -1,6 +1,6 @@
 // One user's sessions in order, with a lane for each domain.
 
-import { domainOf, kindOf, titleOf } from "../data.js";
+import { domainOf, kindOf, shiftsOf, titleOf } from "../data.js";
 import { clipped, textWidth } from "../dom.js";
 import { sessionAddress } from "../routes.js";
 import { LETTER_WIDTH } from "./chart.js";
@@ -9,7 +9,7 @@ const LEAST_STEP = 3;
 
 // `decisions` are one gate's, by session id. They may be undefined.
 export function timeline(user, chosen, decisions) {
-  const { sessions, shift } = user;
+  const { sessions } = user;
   const lanes = [...new Set(sessions.map(domainOf))];
   const [first, last] = d3.extent(sessions, (session) => session.session_id);
   const at = { x: "session_id", y: domainOf };
@@ -36,7 +36,7 @@ export function timeline(user, chosen, decisions) {
             projectNames(projects, last, step, colours),
           ],
       Plot.ruleY(projects, { y: "lane", x1: "first", x2: "last", title: "title", ...band }),
-      shift && shiftMarks(shift, colours),
+      shiftsOf(user).map((shift) => shiftMarks(shift, colours)),
       Plot.dot([chosen], { ...at, r: r + 4.5, stroke: colours.ink, strokeWidth: 2, className: "chosen" }),
       layers.map(({ own, look, below }) =>
         Plot.dot(own, { ...at, ...look, r: below ? Math.min(r, 4) : r, dy: below ? r + 10 : 0, strokeWidth: 1.6 }),

@@ -2,7 +2,7 @@
 
 import { chartCard } from "../charts/chart.js";
 import { timeline } from "../charts/timeline.js";
-import { domainOf, kindOf, loadUser, titleOf, typeOf } from "../data.js";
+import { domainOf, kindOf, loadUser, shiftsOf, titleOf, typeOf } from "../data.js";
 import { card, clipped, el, highlighted, notice, picker } from "../dom.js";
 import { go, sessionAddress } from "../routes.js";
 import { userHeading } from "./users.js";
@@ -20,7 +20,7 @@ export async function sessionsView(summary, place) {
   const controls = el(
     "div.controls",
     {},
-    el("p.muted", {}, user.shift ? shiftText(user.shift) : "Choose a session to read it."),
+    el("p.muted", {}, shiftsOf(user).map(shiftText).join(" ") || "Choose a session to read it."),
     gates.length && picker("Gate", choices, gate, (name) => go({ gate: name, fact: null, turn: null })),
   );
   return [
@@ -87,6 +87,8 @@ function turnItem(session, index, place) {
   const stated = session.gt_memory.filter((fact) => fact.evidence_turn === index);
   const wanted = place.turn === String(index) || stated.some((fact) => fact.id === place.fact);
   const tags = stated.map((fact) => el("span.badge.long-horizon", { title: fact.fact }, `states ${fact.id}`));
+  const requests = session.forgets.filter((request) => request.evidence_turn === index);
+  tags.push(...requests.map((request) => el("span.badge", {}, `asks to forget ${request.fact_id}`)));
   return el(
     `li.turn.${role}`,
     { tabindex: -1, "aria-current": wanted && "true" },
@@ -100,10 +102,11 @@ function memoriesCard(user, session, place) {
     const link = (label, { id }) => el("a", { href: sessionAddress(user.facts.get(id).session, { fact: id }) }, label);
     const older = user.facts.get(fact.supersedes);
     const newer = [...user.facts.values()].find((other) => other.supersedes === fact.id);
+    const forgetting = user.sessions.find((one) => one.forgets.some((request) => request.fact_id === fact.id));
     return el(
       "li",
       { tabindex: -1, "aria-current": fact.id === place.fact && "true" },
-      el("div.speaker", {}, `${fact.id} · ${typeOf(fact)}`),
+      el("div.speaker", {}, `${fact.id} · ${typeOf(fact)}${fact.aside ? " · said in passing" : ""}`),
       el("p", { dir: "auto" }, highlighted(fact.fact, place.q)),
       fact.probing_question && el("p.muted", { dir: "auto" }, `${fact.probing_question} `, el("em", {}, fact.answer)),
       el(
@@ -114,6 +117,7 @@ function memoriesCard(user, session, place) {
           : link("Show evidence", fact),
         older && link(`Supersedes ${older.id}`, older),
         newer && link(`Superseded by ${newer.id}`, newer),
+        forgetting && el("a", { href: sessionAddress(forgetting) }, `To be forgotten from session ${forgetting.session_id}`),
       ),
     );
   });
