@@ -85,14 +85,15 @@ def _labels(user: User) -> Iterator[_Finding]:
 
 
 def _phase_starts(user: User) -> list[int]:
-    """The paper's layout may have shifts that nothing records. Each would come by the next change of a label."""
+    """The paper's layout may have shifts that nothing records. The first would come by the first change of a label,
+    and each later one by the next domain to turn transient."""
     starts = [shift.first_session for shift in user.shifts]
     labels: dict[str, bool] = {}
     for session in user.sessions if not user.profile else []:
         label = session.memory_required
         if label is None or (starts and session.session_id < starts[-1]):
             continue
-        if labels.setdefault(session.domain, label) != label:
+        if labels.setdefault(session.domain, label) != label and not (starts and label):
             starts.append(session.session_id)
             labels = {session.domain: label}
     return starts

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from permem_gen.cli.shared import PATH, cutoffs_option, json_option, model_options, say, say_json
+from permem_gen.cli.shared import PATH, batch_options, cutoffs_option, json_option, model_options, say, say_json
 from permem_gen.core.errors import InputError, Unfinished
 
 
@@ -24,6 +24,7 @@ from permem_gen.core.errors import InputError, Unfinished
 @click.option("--seed", type=int, metavar="N", help="Picks the sample. [default: 0]")
 @cutoffs_option
 @model_options
+@batch_options
 @json_option
 def quality(bench: str, sheet: Path | None, as_json: bool, **options: Any) -> None:
     """Have models or people rate a sample, and show how far they agree.

@@ -42,14 +42,17 @@ def selection_options(command: C) -> C:
     return with_options(options, command)
 
 
-def scale_options(command: C) -> C:
+def batch_options(command: C) -> C:
     options = [
-        dry_run_option,
         click.option("--batch", is_flag=True, default=None, help="Use the provider's batch API, at half price."),
         click.option("--batch-files", metavar="DIR", help="Exchange the batches as files, for vllm run-batch."),
-        click.option("--engine", type=click.Choice(["local", "ray"]), help="ray spreads users over a cluster."),
     ]
     return with_options(options, command)
+
+
+def scale_options(command: C) -> C:
+    engine = click.option("--engine", type=click.Choice(["local", "ray"]), help="ray spreads users over a cluster.")
+    return with_options([dry_run_option, batch_options, engine], command)
 
 
 def with_options(options: list[Any], command: C) -> C:

@@ -55,7 +55,7 @@ def clean():
 
 def test_the_sample_passes_and_gives_the_same_audit_again(clean):
     assert audited(source="sample") == clean
-    assert {name for name, check in clean.items() if check["status"] != "pass"} == {"words", "ungrounded"}
+    assert {name for name, check in clean.items() if check["status"] != "pass"} == {"words", "ungrounded", "forgotten"}
     assert "Under 0.5 is no shortcut" in cli("audit", "sample").stdout
 
 
@@ -105,7 +105,7 @@ PLANTS = {
     "a needy assistant": ("role_confusion", "warn", 1, replacing(1, "Can you help me plan my trip?")),
     "both sides at once": ("role_confusion", "warn", 1, adding(0, "\nAssistant: At six.")),
     "our prompt": ("leaked_prompts", "warn", 1, adding(0, " You play a person who is typing to an AI chat assistant.")),
-    "a chat token": ("leaked_prompts", "warn", 1, adding(1, "<|im_end|>")),
+    "a chat token": ("markup", "fail", 1, adding(1, "<|im_end|>")),
 }
 
 
@@ -146,14 +146,14 @@ def test_a_planted_shortcut_fails(bench, name, plant):
     assert cli("audit", "bench").exit_code == 0
 
 
-def test_telling_words_are_reported_and_do_not_fail(bench):
+def test_telling_words_are_warned_of_and_do_not_fail(bench):
     def plant(session):
         marks = "alpha beta gamma delta" if session["memory_required"] else "omega sigma kappa theta"
         session["dialogue"][1]["content"] += f" {marks}"
 
     edit_all(plant)
     check = audited()["words"]
-    assert (check["status"], check["value"] > 0.9) == ("info", True)
+    assert (check["status"], check["value"] > 0.9) == ("warn", True)
 
 
 def test_stock_openings_are_named(bench):
@@ -227,3 +227,11 @@ def test_half_a_request_for_a_model_is_refused(job):
         result = cli("audit", "sample", *flags)
         assert result.exit_code == 2
         assert remedy in result.stderr
+
+
+def test_reasoning_markup_fails_unless_it_is_quoted_as_code(bench):
+    keep_users(2)
+    for number, text in ((3, "<|channel|>analysis<|message|>Be brief."), (4, "Strip `<think>` first.")):
+        with editing("u01", number) as session:
+            session["dialogue"][1]["content"] += text
+    assert named(audited(status=1)["markup"]) == {("u01", 3)}

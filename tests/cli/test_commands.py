@@ -37,10 +37,10 @@ def test_quality_is_saved_and_printed_with_its_caveat(job):
     result = job()
     ratings = [json.loads(line) for line in next(Path("run").glob("users/*/ratings.jsonl")).read_text().splitlines()]
     dialogues = [rating for rating in ratings if rating["item"] == "dialogue"]
-    assert (len(ratings), len(dialogues)) == (8, 4)
+    assert (len(ratings), len(dialogues)) == (4, 2)
     assert all(r["passed"] == (min(r["marks"]["skeleton_fit"], r["marks"]["natural_facts"]) >= 4) for r in dialogues)
     saved = json.loads(Path("run/quality.json").read_text())
-    assert [item["pass_rate"] for item in saved["items"]] == [1, 1, sum(r["passed"] for r in dialogues) / 4]
+    assert [item["pass_rate"] for item in saved["items"]] == [1, 1, sum(r["passed"] for r in dialogues) / 2]
     assert "Gwet's AC1" in result.stdout
     assert "Judge and author are the same model (openai/scripted)" in result.stdout
 

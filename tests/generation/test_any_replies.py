@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 
-from hypothesis import HealthCheck, event, given, settings
+from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
 from provider import Author
 
@@ -23,7 +23,7 @@ class Silly(Author):
         return super().string(schema, rng, name) if rng.random() < self.sense else rng.choice(self.texts)
 
     def boolean(self, schema, rng, name):
-        return rng.random() < (0.5 if name == "memory_required" else self.yes)
+        return rng.random() < self.yes
 
     def integer(self, schema, rng, name):
         return schema.get(self.numbers) or super().integer(schema, rng, name)
@@ -54,7 +54,9 @@ plans = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=25, derandomize=True, deadline=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
 @given(author=authors, plan=plans, domains=st.integers(3, 8), preset=st.sampled_from(["standard", "demo"]))
 def test_any_valid_replies_give_a_valid_benchmark_or_a_named_failure(provider, author, plan, domains, preset):
     provider.script = lambda call: call.answer(author)
@@ -66,7 +68,7 @@ def test_any_valid_replies_give_a_valid_benchmark_or_a_named_failure(provider, a
                 api_base=provider.url,
                 preset=preset,
                 users=1,
-                variant="dynamic",
+                shifts=1 + domains % 3,
                 domains=[f"Domain {n}" for n in range(domains)],
                 plan=plan,
                 dialogue={"exchanges": [1, 2]},

@@ -91,12 +91,16 @@ def test_the_agent_sees_only_its_own_dialogue(standard):
     benchmark, calls = standard
     dialogues = {s.dialogue[0].content: [t.model_dump() for t in s.dialogue] for u in benchmark for s in u.sessions}
     agent_calls = [call.body["messages"] for call in calls if call.is_agent]
-    assert len({messages[0]["content"] for messages in agent_calls}) == 1
+    assert len({messages[0]["content"].partition("Today is")[0] for messages in agent_calls}) == 1
     for _, *history in agent_calls:
         assert history == dialogues[history[0]["content"]][: len(history)]
 
 
-def test_the_user_simulator_knows_the_facts_that_hold_and_no_others(standard):
+def is_same_project(ours, theirs):
+    return ours.project_id and (ours.domain, ours.project_id) == (theirs.domain, theirs.project_id)
+
+
+def test_the_user_simulator_knows_a_few_facts_that_hold_and_no_others(standard):
     benchmark, calls = standard
     briefs = [call.text for call in calls if call.is_user and "Write message 1 of" in call.text]
     for user in benchmark:
@@ -108,7 +112,13 @@ def test_the_user_simulator_knows_the_facts_that_hold_and_no_others(standard):
                 for fact in origin.gt_memory:
                     end = project_end[origin.domain, origin.project_id] if fact.type == "ongoing_state" else 999
                     holds = origin.session_id <= session.session_id <= min(end, replaced_in.get(fact.id, 999))
-                    assert (fact.fact in brief) == holds
+                    assert holds or fact.fact not in brief
+            background = [fact for fact in user.facts if f"- {fact.fact}" in brief]
+            own = [
+                f for s in user.sessions[: session.session_id - 1] if is_same_project(s, session) for f in s.gt_memory
+            ]
+            assert len(background) <= 6
+            assert not own or set(own) & set(background) or any(f.supersedes for f in session.gt_memory)
 
 
 def test_static_is_a_prefix_of_dynamic(job):
@@ -141,7 +151,7 @@ def test_a_missing_fact_is_redone_at_the_same_length_then_left_out(job, provider
     assert user.facts == []
     assert [s.ungrounded for s in user.sessions] == [[f.id for f in s.gt_memory] for s in clean.sessions]
     assert permem_gen.status("run").ungrounded_facts == len(clean.facts) > 0
-    takes = sum(s.exchanges * (3 if s.memory_required else 1) for s in clean.sessions)
+    takes = sum(s.exchanges * (3 if s.gt_memory or s.forgets else 1) for s in clean.sessions)
     assert sum(call.is_agent for call in provider.calls) == takes
 
 
@@ -154,7 +164,7 @@ def test_only_facts_that_the_judge_found_are_scored_or_superseded(job, provider)
         findings = call.document(Author(reject=0.5))
         messages = re.findall(r"^Message \d+: (.*)$", call.text, re.MULTILINE)
         facts = re.findall(r"^fact_\d+: (.*) \(Answer", call.text, re.MULTILINE)
-        verdicts = zip(facts, findings.values(), strict=True)
+        verdicts = zip(facts, findings.values(), strict=False)  # requests to forget come last
         found.update((fact, messages[finding["message"] - 1]) for fact, finding in verdicts if finding["verdict"])
         return json.dumps(findings)
 
@@ -205,7 +215,7 @@ def test_a_domain_that_one_judge_flags_is_dropped(job, provider):
 def test_a_persona_without_both_kinds_of_domain_is_passed_over_and_counted(job, provider):
     class Forgettable(Author):
         def boolean(self, schema, rng, name):
-            return name != "memory_required"
+            return name != "use"
 
     Path("people.csv").write_text("id,persona\n" + "".join(f"p{n},{'Dull' if n else 'Keen'} {n}\n" for n in range(4)))
     provider.script = lambda call: call.answer(Forgettable()) if "Dull" in call.text else None
@@ -232,7 +242,7 @@ def test_until_stops_before_dialogues_are_paid_for(job, provider):
 def test_every_prompt_that_yields_text_asks_for_the_language(job, provider, preset):
     job("--language", "Korean", "--variant", "dynamic", "--preset", preset)
     without = {next(iter(call.schema["properties"])) for call in provider.calls if "Korean" not in call.text}
-    assert without == {"project_1", "fact_1"}  # months, and the grounding judge's quotes
+    assert without == {"fact_1"}  # the grounding judge's quotes
 
 
 def test_own_domains_are_used_with_their_descriptions(job, provider):

@@ -14,7 +14,6 @@ def test_a_real_small_model_generates_a_valid_benchmark():
         "run",
         preset="demo",
         model="local/smollm2-360m",
-        roles={"profiler": {"temperature": 1}},  # so small a model tends to give every domain one label
         plan=plan,
         dialogue={"redos": 0},
         progress=False,

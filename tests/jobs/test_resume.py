@@ -81,7 +81,8 @@ def test_changed_settings_never_mix_with_or_overwrite_finished_data(job, provide
 
 def test_changed_settings_never_get_stale_replies(job):
     job.configure("max_tokens = 20", PRICE)
-    job("--max-cost", 0.3, status=3)
+    job("--max-cost", 0.05, status=3)
+    assert permem_gen.status("run").usage[0].good_replies
     job.configure("temperature = 0.2")
     assert "No saved data depends on them" in job().stderr
     job(out="fresh")

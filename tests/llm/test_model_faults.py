@@ -131,7 +131,7 @@ def test_a_failed_quality_judge_is_left_out_of_the_pass_rate(job, provider):
     provider.script = lambda call: "Fine, I guess." if call.text.startswith("You rate a generated profile") else None
     job(status=3)
     quality = permem_gen.status("run").quality
-    assert (quality.failed_ratings, [item.item for item in quality.items]) == (2, ["skeleton", "dialogue"])
+    assert (quality.failed_ratings, [item.item for item in quality.items]) == (1, ["skeleton", "dialogue"])
 
 
 def test_an_invalid_reply_is_shown_back_and_the_repair_is_journalled(job, provider):

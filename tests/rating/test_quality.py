@@ -166,22 +166,26 @@ def test_a_sheet_fits_a_copy_of_its_benchmark_and_no_other():
     assert "has no item" in refusal("copy", "--ratings", sheet)
 
 
+def is_first(call):
+    return not call.repeat and "Decide on chat" not in call.text
+
+
 def test_a_panel_rates_what_a_person_did_and_resumes(provider):
     rows = blank_sheet()
     sheet = save("ann.csv", filled(rows, "Ann"))
     panel = ["--judge-model", "openai/a", "--judge-model", "openai/b", "--api-base", provider.url]
     command = ["sample", "--out", "out", "--size", 6, *panel]
     opening = rows[0]["text"].split("\n")[0]
-    provider.script = lambda call: error(400, "content_filter") if opening in call.text and not call.repeat else None
+    provider.script = lambda call: error(400, "content_filter") if opening in call.text and is_first(call) else None
     partial = rated(*command, status=3)
     assert partial["label"]["items"] == 5
     assert partial["label"]["pass_rate"]["value"] == 1
     assert any("No person" in caveat for caveat in rated(*command)["caveats"])
-    assert len(provider.calls) == 2 * len(rows) + 2
+    assert len(provider.calls) == 2 * (len(rows) + 6) + 2
     assert not any("Person" in call.text for call in provider.calls if opening in call.text)
 
     joined = rated("sample", "--out", "out", "--ratings", sheet)
-    assert len(provider.calls) == 2 * len(rows) + 2
+    assert len(provider.calls) == 2 * (len(rows) + 6) + 2
     assert [(own["rater_kind"], own["items"]) for own in joined["label"]["raters"]] == [
         ("human", 6),
         ("model", 6),
@@ -191,6 +195,7 @@ def test_a_panel_rates_what_a_person_did_and_resumes(provider):
 
 
 def test_a_runs_own_ratings_join_in(job, provider):
+    job.configure(tables="[roles]\njudges = [{}, {temperature = 0.5}]")
     job()
     calls = len(provider.calls)
     assert rated("run")["profile"]["ac1"]["value"] == 1
@@ -198,7 +203,7 @@ def test_a_runs_own_ratings_join_in(job, provider):
     assert [own["rater_kind"] for own in result["profile"]["raters"]] == ["human", "model", "model"]
     assert "self-assessment" in result["caveats"][0]
     assert len(provider.calls) == calls
-    assert len(rated("run", "--out", "out", *job.connection)["profile"]["raters"]) == 4
+    assert len(rated("run", "--out", "out", *job.connection)["profile"]["raters"]) == 3
 
 
 def test_a_request_that_leads_nowhere_says_what_to_give(job):
@@ -206,3 +211,24 @@ def test_a_request_that_leads_nowhere_says_what_to_give(job):
     assert "--out DIR" in refusal("sample", *job.connection)
     assert ".csv" in refusal("sample", "--sheet", "sheet.xlsx")
     assert "another command" in refusal("sample", "--sheet", "sheet.csv", "--out", "out")
+
+
+def test_labels_are_asked_for_with_and_without_the_history(provider):
+    user = permem_gen.load("sample")["u01"]
+    shutil.copytree(shipped("outputs/sample/u01"), "bench/u01")
+
+    def judge(call):
+        asked = re.search(r"Decide on chat (\d+)", call.text)
+        return json.dumps(
+            {"reason": "So.", "verdict": user.sessions[int(asked[1]) - 1].memory_required if asked else True}
+        )
+
+    provider.script = judge
+    flags = ["--task", "label", "--task", "history", "--size", 10, "--model", "openai/m", "--api-base", provider.url]
+    (gap,) = json.loads(cli("quality", "bench", "--out", "out", "--json", *flags).stdout)["history_gaps"]
+    openings = [sum(s.dialogue[0].content[:30] in call.text for s in user.sessions) for call in provider.calls]
+    assert sorted(openings) == [1] * 10 + [40] * 10
+    stored = [s.memory_required for s in user.sessions if any(s.dialogue[1].content in c.text for c in provider.calls)]
+    assert (gap["one_chat"]["value"], gap["with_history"]["value"]) == (pytest.approx(sum(stored) / 10), 1)
+    assert gap["gap"]["value"] == pytest.approx(1 - sum(stored) / 10)
+    assert "From one chat" in cli("quality", "bench", "--out", "out", *flags).stdout

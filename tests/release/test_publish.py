@@ -207,7 +207,7 @@ def test_a_release_folder_goes_with_its_edited_card_and_without_stray_files(hub)
     ("files", "flags", "status", "message"),
     [
         ({f"data/users/{split}-00000.parquet": b"x" for split in ("train", "validation", "test")}, [], 2, "not from a"),
-        ({MANIFEST: b'{"format_version": 2}'}, [], 2, "Upgrade"),
+        ({MANIFEST: b'{"format_version": 99}'}, [], 2, "Upgrade"),
         ({".gitignore": MANIFEST.encode()}, [], 1, ".gitignore"),
         ({}, ["--license", "made-up"], 2, "--license"),
     ],

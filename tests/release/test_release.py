@@ -181,7 +181,7 @@ def test_a_manifest_is_not_trusted(small, change, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format_version": 2, "new": 1}', "Upgrade"), ("{", "not JSON"), ("[]", "not a sound"), (None, "limit of 16")],
+    [('{"format_version": 99, "new": 1}', "Upgrade"), ("{", "not JSON"), ("[]", "not a sound"), (None, "limit of 16")],
 )
 def test_a_manifest_that_is_newer_or_unreadable_gets_a_message(small, text, message):
     MANIFEST.write_text(text or " " * (16 * 2**20 + 1))

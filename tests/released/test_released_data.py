@@ -59,7 +59,7 @@ def test_the_same_command_finishes_an_unfinished_run(provider):
     (finished,) = set(benchmark.user_ids) - {partial}
     files, sessions = data_of(f"unfinished/users/{finished}"), benchmark[partial].sessions
 
-    generate_again(provider, "unfinished")
+    assert "paid for again" in generate_again(provider, "unfinished").stderr
     benchmark = permem_gen.load("unfinished")
     assert (permem_gen.status("unfinished").state, len(benchmark), benchmark.unfinished) == ("finished", 3, "")
     assert permem_gen.validate(benchmark) == []

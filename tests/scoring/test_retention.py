@@ -254,3 +254,18 @@ def test_english_only_parts_say_so_on_other_languages():
     notes = evaluate(judge="local", gate="recurrence").notes
     assert any(note.startswith("English-only: recurrence, local") for note in notes)
     assert not evaluate("sample", judge="local", users=1, sessions=3).notes
+
+
+def test_an_aside_is_needed_to_the_end_and_a_forgotten_fact_is_a_fault_to_hold():
+    nuts = {"id": "nuts", "fact": "Allergic to nuts.", "aside": True}
+    history = [
+        session("Allergic to nuts.", facts=[nuts], label=False),
+        session("Keeps bees.", facts=[{"fact": "Keeps bees."}]),
+        session("Forget my allergy.", forgets=[{"fact_id": "nuts", "evidence_turn": 0}]),
+        session("Hello."),
+    ]
+    assert permem_gen.validate(write_bench(ann=history)) == []
+    totals = {score.gate: score.total for score in evaluate(gate=["universal", "oracle"], budget=9).retention}
+    figures = {gate: (t.required, t.kept, t.forgotten, t.forgotten_held) for gate, t in totals.items()}
+    assert figures == {"universal": (5, 5, 2, 2), "oracle": (5, 3, 2, 0)}
+    assert "asked to forget" in cli("evaluate", "bench", "--judge", "verbatim", "--out", "printed").stdout

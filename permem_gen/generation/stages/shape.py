@@ -113,7 +113,8 @@ class _EventDealer:
             aside = int(self.rng.random() < self.settings.aside_share)
             details = max(0, self.rng.randint(*self.settings.facts_per_event) - aside)
             event = self._event(ref, (index + self.rng.random()) / count, {"user_profile": aside}, None)
-            yield Matter(track=track, events=[event.model_copy(update={"details": details})])
+            part = self.rng.choice(["start", "middle", "middle", "end"])  # about as a project's steps fall
+            yield Matter(track=track, events=[event.model_copy(update={"details": details, "part": part})])
 
     def _event(self, ref: EventRef, moment: float, facts: dict[FactType, int], change: Change | None) -> EventShape:
         """`moment` is the part of the phase that has passed."""

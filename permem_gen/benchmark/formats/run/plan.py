@@ -2,7 +2,7 @@
 
 import datetime
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -79,6 +79,8 @@ class EventShape(Record):
     date: datetime.date
     ambiguous: bool
     """Whether the chat, read alone, should give no sign of its label."""
+    part: Literal["start", "middle", "end"] = "middle"
+    """For a transient event, the part of its matter at which the person turns to the assistant."""
     facts: dict[FactType, int] = {}
     details: int = 0
     change: Change | None = None
