@@ -15,7 +15,7 @@ from provider import Provider, Response, completion, counted, error
 import permem_gen
 
 
-@pytest.fixture(params=["direct", "litellm", "batch"])
+@pytest.fixture(params=["direct", *(pytest.param(way, marks=pytest.mark.heavy) for way in ("litellm", "batch"))])
 def run(request, isolated):
     with BatchProvider() if request.param == "batch" else Provider() as server:
         job = Job(server)

@@ -12,6 +12,7 @@ def verdicts(fact, *entries):
     return LocalJudge().keeps(fact, entries)
 
 
+@pytest.mark.heavy
 def test_balanced_accuracy_on_users_left_out():
     pairs = written_pairs()
     accepted = np.array([verdicts(pair.fact, pair.entry)[0] for pair in pairs])

@@ -260,9 +260,9 @@ def test_an_aside_is_needed_to_the_end_and_a_forgotten_fact_is_a_fault_to_hold()
     nuts = {"id": "nuts", "fact": "Allergic to nuts.", "aside": True}
     history = [
         session("Allergic to nuts.", facts=[nuts], label=False),
-        session("Keeps bees.", facts=[{"fact": "Keeps bees."}]),
-        session("Forget my allergy.", forgets=[{"fact_id": "nuts", "evidence_turn": 0}]),
-        session("Hello."),
+        session("Keeps bees.", facts=[{"fact": "Keeps bees."}], event_id=1),
+        session("Forget my allergy.", event_id=2, forgets=[{"fact_id": "nuts", "evidence_turn": 0}]),
+        session("Hello.", event_id=3),
     ]
     assert permem_gen.validate(write_bench(ann=history)) == []
     totals = {score.gate: score.total for score in evaluate(gate=["universal", "oracle"], budget=9).retention}
