@@ -1,10 +1,13 @@
-"""Notices a server that cuts prompts to its context in silence. Only the tokens that it counts show this."""
+"""Notices a server that cuts prompts to its context in silence. Only the tokens that it counts show this.
+
+Ollama first drops whole earlier messages, which can leave a count far below its context size.
+"""
 
 from permem_gen.core.errors import PermemError
 from permem_gen.core.tokens import count_tokens
 from permem_gen.llm.backend import Request
 
-# No server's context is smaller, so a lower count says nothing of a cut.
+# A lower count is believed only of a server that is seen to count, as some proxies give one figure for every call.
 _SMALLEST_CONTEXT = 250
 _CHARACTERS_PER_TOKEN = 4
 _MARGIN = 0.9
@@ -15,11 +18,13 @@ class CutPrompts:
         """A prompt that is known to fit the context is never doubted."""
         self._context = context_tokens or 0
         self._most_counted = 0
+        self._counts_differ = False
 
     def check(self, request: Request, counted: int) -> None:
         at_a_ceiling = counted >= self._most_counted and _is_a_context_size(counted)
+        self._counts_differ |= self._most_counted not in (0, counted)
         self._most_counted = max(self._most_counted, counted)
-        if counted < _SMALLEST_CONTEXT:
+        if counted < _SMALLEST_CONTEXT and not self._counts_differ:
             return
         # Every word takes a token. Where the count is suspect in itself, a closer estimate is safe to use.
         least: float = len(request.text.split())

@@ -85,6 +85,15 @@ def test_a_prompt_cut_in_silence_stops_the_run_until_the_context_is_raised(run):
     run()
 
 
+def test_a_server_that_drops_earlier_messages_as_ollama_does_stops_the_run(job, provider):
+    def script(call):
+        kept = call.text if len(call.text) < 1000 else call.body["messages"][-1]["content"]
+        return counted(completion(call.answer()), prompt_tokens=len(kept) // 4, completion_tokens=9)
+
+    provider.script = script
+    assert "context size" in job("--preset", "demo", status=1).stderr
+
+
 def test_a_server_that_counts_oddly_is_trusted_once_its_context_is_given(job, provider):
     provider.script = keeping(256)
     job.configure("context_tokens = 32000")
