@@ -11,6 +11,7 @@ from typing import IO, Any, TypeVar
 import jsonlines
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.core.records import Record
@@ -24,7 +25,7 @@ _ALSO_LINE_BREAKS = {0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}  # t
 
 
 def write_record(path: Path, record: Record) -> None:
-    write_text(path, json.dumps(_versioned(record), ensure_ascii=False, indent=1) + "\n")
+    write_text(path, to_json(_versioned(record), indent=1).decode() + "\n")
 
 
 def write_records(path: Path, records: Iterable[Record], **columns: str) -> None:

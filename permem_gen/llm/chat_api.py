@@ -96,8 +96,9 @@ def _text(message: Any, request: Request) -> str:
     elif request.schema and not text.strip():
         # A server that enforces a schema from the first token can file the whole form as reasoning.
         text = message.get("reasoning_content") or message.get("reasoning") or ""
-    text = final_text(text).strip()
-    return " " + text.removeprefix(request.start).lstrip() if request.start and text else str(text)
+    if request.start and (text := final_text(text).strip()):
+        return " " + str(text).removeprefix(request.start).lstrip()
+    return str(text.strip())
 
 
 def _finish(choice: Any) -> Literal["stop", "length", "content_filter", "broken_off"]:

@@ -67,7 +67,7 @@ class Client:
         return [replace(self.at("judge", seat + 1), role="judge", seat=seat) for seat in seats]
 
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F:
-        request = replace(self._request(prompt, values), schema=json_schema(form))
+        request = self._request(prompt, values, schema=json_schema(form))
         return await self._call(request, partial(read_form, form))
 
     async def write(
@@ -80,12 +80,12 @@ class Client:
         start: str = "",
         max_sentences: int | None = None,
     ) -> T:
-        request = replace(self._request(prompt, values, history), start=start, max_sentences=max_sentences)
+        request = self._request(prompt, values, history, start=start, max_sentences=max_sentences)
         return await self._call(request, lambda text: read(start + text))
 
     async def send(self, messages: list[Message], read: Callable[[str], T], schema: dict[str, Any] | None = None) -> T:
         """For prompts that a library or a plugin brings."""
-        return await self._call(replace(self._request_of(messages), schema=schema), read)
+        return await self._call(self._request_of(messages, schema=schema), read)
 
     def recall(self, prompt: str, **values: Any) -> str | None:
         return self.gateway.recall(self.model, self._place, self._request(prompt, values))
@@ -97,15 +97,17 @@ class Client:
     def _place(self) -> Place:
         return Place(self.user, self.stage, self.step)
 
-    def _request(self, prompt: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = ()) -> Request:
+    def _request(
+        self, prompt: str, values: Mapping[str, Any], history: Sequence[dict[str, str]] = (), **more: Any
+    ) -> Request:
         messages = cast(list[Message], self.prompts.render(prompt, values, history))
         parts = messages[-1]["content"].split(CACHE_BREAK)
         messages[-1]["content"] = "".join(parts)
-        return replace(self._request_of(messages), cache_breaks=tuple(accumulate(map(len, parts[:-1]))))
+        return self._request_of(messages, cache_breaks=tuple(accumulate(map(len, parts[:-1]))), **more)
 
-    def _request_of(self, messages: list[Message]) -> Request:
+    def _request_of(self, messages: list[Message], **more: Any) -> Request:
         seed = seed_of(self.seed, self.user, self.stage, self.step)
-        return Request(messages, seed, self.model.max_tokens, params=self.model.settings.sampling)
+        return Request(messages, seed, self.model.max_tokens, params=self.model.settings.sampling, **more)
 
     async def _call(self, request: Request, read: Callable[[str], T]) -> T:
         return await self.gateway.call(self.model, self._place, request, read, _CALLS_PER_RANK * self.rank - self.ahead)

@@ -26,11 +26,14 @@ class CutPrompts:
         self._most_counted = max(self._most_counted, counted)
         if counted < _SMALLEST_CONTEXT and not self._counts_differ:
             return
+        text = request.text
+        if counted > text.count(" ") and not at_a_ceiling:
+            return
         # Every word takes a token. Where the count is suspect in itself, a closer estimate is safe to use.
-        least: float = len(request.text.split())
+        least: float = len(text.split())
         if at_a_ceiling:
-            least = max(least, min(count_tokens(request.text), len(request.text) / _CHARACTERS_PER_TOKEN))
-        if counted < _MARGIN * least and (size := count_tokens(request.text)) > self._context:
+            least = max(least, min(count_tokens(text), len(text) / _CHARACTERS_PER_TOKEN))
+        if counted < _MARGIN * least and (size := count_tokens(text)) > self._context:
             raise PermemError(
                 f"the server read only {counted:,} tokens of a prompt of about {size:,}, so its context size is too "
                 "small. Raise it (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx), then run the same command again. If it "

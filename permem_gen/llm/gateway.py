@@ -108,7 +108,8 @@ class Gateway:
     async def _send(self, model: Model, request: Request, entry: int) -> Reply:
         """In a form that the endpoint takes. A refusal of the form is free, and is no try."""
         while True:
-            sent = replace(request, adaptations=self._ledger.adaptations(model.route))
+            adaptations = self._ledger.adaptations(model.route)
+            sent = replace(request, adaptations=adaptations) if adaptations else request
             try:
                 return await (self._waves.complete(model, sent, entry) if self._waves else model.backend.complete(sent))
             except Rejected as refusal:
