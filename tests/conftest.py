@@ -108,7 +108,7 @@ def job(provider, isolated):
     return Job(provider)
 
 
-@pytest.fixture(params=["direct", "litellm"])
+@pytest.fixture(params=["direct", pytest.param("litellm", marks=pytest.mark.heavy)])
 def either_transport(request, job, provider):
     """The same job over the direct transport, and through LiteLLM as a hosted provider would be."""
     if request.param == "litellm":

@@ -13,7 +13,9 @@ from conftest import COST_OF_A_CALL, PRICE, cli, data_of, edit_prompt, start
 import permem_gen
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGKILL, *(pytest.param(s, marks=pytest.mark.heavy) for s in (signal.SIGTERM, signal.SIGINT))]
+)
 def test_a_run_ended_three_times_gives_the_same_data_and_repays_only_calls_in_flight(job, provider, ending):
     flags = ("--users", 2, "--variant", "dynamic", "--concurrency", 4)
     provider.latency = 0.01

@@ -17,6 +17,7 @@ def estimate(result):
     return {line["stage"]: line for line in lines}, sum(line["calls"]["expected"] for line in lines)
 
 
+@pytest.mark.heavy
 def test_a_dry_run_calls_nothing_writes_nothing_and_comes_close(job, provider):
     flags = ("--users", 12, "--variant", "dynamic")
     _, calls = estimate(job(*flags, "--dry-run", "--json"))

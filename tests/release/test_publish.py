@@ -99,6 +99,7 @@ def test_an_unchanged_release_makes_no_commit_and_a_tag_never_moves(hub):
     assert len(repo.commits) == 2 and repo.tags == {"v1": repo.head, "again": repo.head}
 
 
+@pytest.mark.heavy
 def test_a_smaller_release_removes_its_own_stale_shards_and_nobody_elses_files(hub):
     theirs = {"notes.md": b"ours", "data/users/train-00007.parquet": b"theirs"}
     repo = hub.create(REPO, files=theirs)

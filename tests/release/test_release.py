@@ -93,6 +93,7 @@ def test_peoples_and_models_text_stays_text_in_the_card(job):
     assert "![a]" not in prose and "://host" not in prose and "{{ 7&#42;7 }}" in prose
 
 
+@pytest.mark.heavy
 def test_datasets_and_polars_read_every_config_and_the_card_has_their_sizes(load_dataset):
     export("sample")
     configs = DatasetCard(card_text()).data["configs"]
@@ -125,6 +126,7 @@ def test_shards_share_one_schema_whatever_their_values(monkeypatch, load_dataset
     assert list(permem_gen.load("release")) == list(permem_gen.load("bench"))
 
 
+@pytest.mark.heavy
 def test_memory_does_not_grow_with_users(tmp_path):
     user = permem_gen.load("sample")["u01"]
 

@@ -48,6 +48,7 @@ def test_parity_with_the_papers_scripts_and_a_brute_force_count(protocol):
     assert {(row["memory"], row["protocol"]) for row in rows("retention")} == {(SNAPSHOTS, protocol)}
 
 
+@pytest.mark.heavy
 def test_the_llm_judge_gives_parity_in_few_calls_and_pays_for_a_verdict_once(provider, model):
     evaluate("sample", judge="llm", **SWEEP, **model)
     assert_parity("exact")
