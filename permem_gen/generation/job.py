@@ -1,5 +1,6 @@
 """The main job: personas in, a run folder out."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,6 +22,8 @@ from permem_gen.jobs.engine import Engine
 from permem_gen.jobs.estimate_text import Forecast, forecast_text
 from permem_gen.jobs.job import Job
 from permem_gen.jobs.progress import Outlook
+
+_BUSY_REPLIES_A_SECOND = 100
 
 
 @overload
@@ -101,7 +104,7 @@ def _say_what_is_paid_again(inputs: GenerationInputs, job: Job) -> None:
 
 
 def _outlook(job: Job, inputs: GenerationInputs, cohort: Cohort) -> Callable[[], Outlook]:
-    users = inputs.recipe.settings.users
+    users, began = inputs.recipe.settings.users, time.monotonic()
 
     @cache
     def rehearsed_calls() -> float:
@@ -109,11 +112,12 @@ def _outlook(job: Job, inputs: GenerationInputs, cohort: Cohort) -> Callable[[],
         lines = _forecast(replace(inputs, recipe=one_user, earlier=[]), job.folder / "no such run").lines
         return sum(line.calls.expected for line in lines)
 
-    def replies_left() -> float:
+    def replies_left() -> float | None:
         replies = job.progress.meter.replies_by_user if job.progress.meter else Counter()
-        each = (
-            fmean(done) if (done := [replies[user] for user in cohort.complete if replies[user]]) else rehearsed_calls()
-        )
+        done = [replies[user] for user in cohort.complete if replies[user]]
+        if not done and replies.total() > _BUSY_REPLIES_A_SECOND * (time.monotonic() - began):
+            return None  # a rehearsal would slow the job, and a user is about to finish
+        each = fmean(done) if done else rehearsed_calls()
         under_way = sum(min(replies[user], each - 1) for user in list(cohort.active))
         return each * (users - len(cohort.complete) - cohort.failed) - under_way
 

@@ -27,7 +27,7 @@ class CutPrompts:
         if counted < _SMALLEST_CONTEXT and not self._counts_differ:
             return
         text = request.text
-        if counted > text.count(" ") and not at_a_ceiling:
+        if counted > text.count(" ") and (not at_a_ceiling or counted >= _MARGIN * len(text) / _CHARACTERS_PER_TOKEN):
             return
         # Every word takes a token. Where the count is suspect in itself, a closer estimate is safe to use.
         least: float = len(text.split())

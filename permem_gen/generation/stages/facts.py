@@ -5,7 +5,7 @@ from typing import Any
 
 from permem_gen.benchmark.formats.run.plan import Point
 from permem_gen.benchmark.schema import Fact, FactType
-from permem_gen.core.words import says_the_same, words
+from permem_gen.core.words import says_the_same, word_set, words
 
 _MOST_SHOWN = 30
 
@@ -26,7 +26,8 @@ class DistinctFacts:
     def add(self, draft: Any, kind: FactType, replaces: Fact | None = None, *, aside: bool = False) -> Point | None:
         question = replaces.probing_question if replaces else draft.probing_question
         others = [fact for fact in self.facts if fact != replaces]
-        repeats = any(says_the_same(draft.fact, f.fact) or words(question) == words(f.probing_question) for f in others)
+        alike = (f.probing_question for f in others if word_set(f.probing_question) == word_set(question))
+        repeats = any(says_the_same(draft.fact, f.fact) for f in others) or words(question) in map(words, alike)
         unchanged = replaces and (
             words(draft.answer) == words(replaces.answer) or words(draft.fact) == words(replaces.fact)
         )

@@ -1,12 +1,11 @@
 """What the user simulator knows going into each session. It comes from the plan, so sessions can run in parallel."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from permem_gen.benchmark.formats.run.plan import Event, Plan, Point, Slot
 from permem_gen.benchmark.schema import Fact, Shift
 from permem_gen.core.language import FUNCTION_WORDS
-from permem_gen.core.words import words
+from permem_gen.core.words import word_set
 from permem_gen.generation.recipe import Recipe
 
 _MOST_KNOWN = 6
@@ -81,15 +80,10 @@ def set_scenes(plan: Plan, recipe: Recipe) -> list[Scene]:
 def _background(held: list[Fact], event: Event, earlier_steps: list[Event]) -> list[Fact]:
     """Its project's facts, then those that share most words with it. They stay in order, which hides the label."""
     own = {fact.id for step in earlier_steps for fact in step.facts}
-    topic = _wording(event.description)
-    ranked = sorted(held, key=lambda fact: (fact.id in own, len(topic & _wording(fact.fact))))
+    topic = word_set(event.description) - FUNCTION_WORDS
+    ranked = sorted(held, key=lambda fact: (fact.id in own, len(topic & word_set(fact.fact))))
     chosen = {fact.id for fact in ranked[-_MOST_KNOWN:]}
     return [fact for fact in held if fact.id in chosen]
-
-
-@lru_cache(maxsize=4096)
-def _wording(text: str) -> frozenset[str]:
-    return frozenset(words(text)) - FUNCTION_WORDS
 
 
 def _superseded_by(point: Point) -> str | None:
