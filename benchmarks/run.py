@@ -109,11 +109,31 @@ def scoring(folder):
     return figures
 
 
+def long_history(folder):
+    """CPU seconds for one user under the `local` judge. The user is those of `reference`, one after another."""
+    timed(*TOOL, "export", "reference", "--format", "permembench", "--out", folder / "paper")
+    (user := folder / "bench" / "long").mkdir(parents=True)
+    for number, path in enumerate(sorted((folder / "paper").glob("*/session_*.json"))[:1000], 1):
+        session, owner = json.loads(path.read_text()), path.parent.name
+        for fact in session["gt_memory"]:
+            fact |= {key: f"{owner} {fact[key]}" for key in ("id", "supersedes") if fact[key]}
+        session |= {"session_id": number, "month": 1 + number // 8, "date": None, "forgets": []}
+        (user / f"session_{number:04}.json").write_text(json.dumps(session | {"domain": owner + session["domain"]}))
+    figures = {}
+    for sessions in (1, 100, 1000):
+        before = os.times()
+        flags = ["--sessions", sessions, "--budget", "none", "--token-budget", 1000, "--out", folder / str(sessions)]
+        timed(*TOOL, "evaluate", folder / "bench", *flags)
+        figures[sessions] = round(sum(os.times()[2:4]) - sum(before[2:4]), 1)
+    return figures
+
+
 def help_seconds(folder):
     return min(timed(*TOOL, "--help")[0] for _ in range(5))
 
 
-MEASURES = {f.__name__: f for f in (help_seconds, slots_busy, calls_per_second, limited_provider, growth, scoring)}
+EVERY = (help_seconds, slots_busy, calls_per_second, limited_provider, growth, scoring, long_history)
+MEASURES = {measure.__name__: measure for measure in EVERY}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(MEASURES)}; all by default")
 parser.add_argument("--provider", default=HERE / "provider.py", help="another server script with the same flags")

@@ -1,7 +1,7 @@
 """A gate, a memory system and an eviction policy of your own.
 
-permem-gen evaluate sample --gate examples/my_memory.py:MentionsNumbers --memory examples/my_memory.py:Sentences \
-    --eviction examples/my_memory.py:LongestFirst --budget 30 --out outputs/mine
+permem-gen evaluate reference --gate examples/my_memory.py:MentionsNumbers --memory examples/my_memory.py:Sentences \
+    --eviction examples/my_memory.py:LongestFirst --budget none --token-budget 1000 --out outputs/mine
 """
 
 import re

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from permem_gen.release.exporting import export
     from permem_gen.release.publishing import publish
     from permem_gen.report.writing import write_report
+    from permem_gen.scoring.comparison import compare
     from permem_gen.scoring.job import evaluate, gate
     from permem_gen.scoring.protocol import Chat, Entry, Eviction, Gate, HindsightGate, Judge, MemorySystem, Tools
+    from permem_gen.scoring.results import Results
     from permem_gen.training import rewards
     from permem_gen.training.job import train
 
@@ -40,12 +42,14 @@ __all__ = [
     "Judge",
     "MemorySystem",
     "PermemError",
+    "Results",
     "Session",
     "Tools",
     "Turn",
     "Unfinished",
     "User",
     "audit",
+    "compare",
     "evaluate",
     "export",
     "gate",
@@ -67,6 +71,8 @@ _HOMES = {
     **dict.fromkeys(["Eviction", "Gate", "HindsightGate", "Judge", "MemorySystem"], "scoring.protocol"),
     **dict.fromkeys(["evaluate", "gate"], "scoring.job"),
     "Benchmark": "benchmark.dataset",
+    "Results": "scoring.results",
+    "compare": "scoring.comparison",
     "audit": "auditing.audit",
     "load": "benchmark.loading",
     "export": "release.exporting",

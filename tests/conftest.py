@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -36,7 +38,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"tiny", "torch"} & set(item.fixturenames):
+        if {"tiny", "torch"} & set(item.fixturenames) or item.get_closest_marker("slow"):
             item.add_marker("heavy")
         if item.get_closest_marker("heavy") and not config.getoption("--heavy"):
             item.add_marker(pytest.mark.skip("slow, or needs an extra: uv run --all-extras pytest --heavy"))
@@ -123,3 +125,45 @@ def tiny(tmp_path_factory):
     from tiny_model import write_tiny_model
 
     return write_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+NOTES = """
+class Notes:
+    def __init__(self, tools):
+        self.tools, self.texts = tools, {}
+
+    def write(self, chat):
+        self.texts[len(self.texts), chat.date] = self.note(chat)
+
+    def note(self, chat):
+        return chat.user_messages[0]
+
+    def entries(self):
+        return list(self.texts.items())
+
+    def delete(self, ids):
+        for entry_id in ids:
+            del self.texts[entry_id]
+"""
+
+
+@pytest.fixture
+def small_bench(isolated):
+    """Two users, each with four lasting facts of six tokens that they say word for word."""
+    for user in ("ann", "bob"):
+        Path("bench", user).mkdir(parents=True)
+        for number, thing in enumerate(["locker", "seat", "bus", "flat"], 1):
+            fact = f"My {thing} is {number}{len(user) if user == 'ann' else 7}."
+            turns = zip(["user", "assistant"] * 2, [fact, "Noted.", "Thanks.", "Welcome."], strict=True)
+            session = {"month": number, "domain": "Bees", "memory_required": True, "project_id": 1, "event_id": number}
+            asked = {"probing_question": f"Which {thing}?", "answer": fact.split()[-1]}
+            session["gt_memory"] = [{"type": "user_profile", "fact": fact, "evidence_turn": 0, **asked}]
+            session["dialogue"] = [{"role": role, "content": content} for role, content in turns]
+            Path("bench", user, f"session_{number:04}.json").write_text(json.dumps(session))
+    return "bench"
+
+
+@pytest.fixture
+def lab(isolated):
+    """Writes a file of plugins, after a base class `Notes` that keeps one `note` of each session."""
+    return lambda code, name="lab.py": Path(name).write_text(NOTES + textwrap.dedent(code))

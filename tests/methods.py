@@ -19,8 +19,10 @@ from permem_gen.llm.journal import Journal
 from permem_gen.llm.model import RoleModels
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
-from permem_gen.scoring.plugins import find
-from permem_gen.scoring.protocol import Chat, Tools
+from permem_gen.scoring.plugins.finding import find
+from permem_gen.scoring.plugins.metering import SystemMeter
+from permem_gen.scoring.plugins.running import Launcher
+from permem_gen.scoring.protocol import Chat
 
 SECRET = "<withheld>"
 
@@ -36,13 +38,13 @@ class Words(Embedder):
 
 
 class Method:
-    """An instance whose async methods are called like plain ones."""
+    """A running instance, whose methods are called like plain ones."""
 
-    def __init__(self, runner, instance):
-        self.runner, self.instance = runner, instance
+    def __init__(self, runner, running):
+        self.runner, self.running, self.instance = runner, running, running.instance
 
     def __getattr__(self, name):
-        return lambda *arguments: self.runner.run(getattr(self.instance, name)(*arguments))
+        return lambda *arguments: self.runner.run(self.running.call(name, *arguments))
 
     def texts(self):
         return [entry.text for entry in self.entries()]
@@ -50,23 +52,22 @@ class Method:
 
 @contextmanager
 def running(kind, name, provider):
-    cls = find(kind, name).cls
+    plugin = find(kind, name)
+    roles = plugin.cls.model_roles
     settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0)
 
     async def build():
-        setup = Setup(settings, RoleModels(settings, cls.model_roles), Prompts(cls.model_roles, None, {}))
+        setup = Setup(settings, RoleModels(settings, roles), Prompts(roles, None, {}))
         engine = await stack.enter_async_context(open_locally(Journal(Path("journal.sqlite")), setup))
-        client = engine.client("user").playing(cls.model_roles[0]).in_stage("test")
-        return cls(Tools("namespace", client, Words("words"), ""))
+        client = engine.client("user").playing(roles[0]).in_stage("test")
+        launcher = Launcher(Words("words"), 600)
+        return await stack.enter_async_context(launcher.start(plugin, client, SystemMeter(engine.gateway)))
 
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()
-        method = Method(runner, runner.run(build()))
         try:
-            yield method
+            yield Method(runner, runner.run(build()))
         finally:
-            if hasattr(cls, "close"):
-                method.close()
             runner.run(stack.aclose())
 
 

@@ -16,7 +16,7 @@ from permem_gen.core.errors import Unfinished
 def calibrate(pairs: str, as_json: bool, **options: Any) -> None:
     """Measure a judge's false accepts and false rejects.
 
-    PAIRS is a table with the columns fact, entry and present (and perhaps kind), or the word sample.
+    PAIRS is a table with the columns fact, entry and present (and perhaps kind), or the word reference or sample.
     """
     from permem_gen.core.display import table
     from permem_gen.llm.usage import usage_table

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from permem_gen.cli.scoring import gate_option, memory_option
+from permem_gen.cli.scoring import gate_option, memory_option, timeout_option
 from permem_gen.cli.shared import model_options, say
 from permem_gen.core.errors import PermemError
 
@@ -10,6 +10,7 @@ from permem_gen.core.errors import PermemError
 @click.command()
 @gate_option
 @memory_option
+@timeout_option
 @model_options
 def check(**options: Any) -> None:
     """Check that your gate or memory system keeps to the protocol."""

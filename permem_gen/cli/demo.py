@@ -27,7 +27,13 @@ def demo(out: Path, **options: Any) -> None:
     benchmark = load(out)
     example = max(next(iter(benchmark)).sessions, key=lambda session: len(session.gt_memory))
     say("\n\n".join([session_text(example), statistics_text(stats(benchmark)), status_text(result)]))
-    scores = evaluate(benchmark, out / "results", gate=["universal", "recurrence", "oracle"], budget=[6, 12])
+    scores = evaluate(
+        benchmark,
+        out / "results",
+        gate=["universal", "recurrence", "oracle"],
+        budget="none",
+        token_budget=[150, 300, 600],
+    )
     say(f"\n{results_text(scores)}")
     page = write_report(out, out / "report.html", results=out / "results")
     say(f"\nOpen the report in a browser: {page}")

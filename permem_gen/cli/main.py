@@ -12,7 +12,7 @@ from permem_gen.core.errors import PermemError, Unfinished
 
 # In the order of `--help`. Each is a module here.
 _COMMANDS = """
-demo generate status show stats validate audit quality gate evaluate report calibrate check train export publish
+demo generate status show stats validate audit quality gate evaluate compare report calibrate check train export publish
 """
 
 

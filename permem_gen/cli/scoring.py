@@ -25,11 +25,14 @@ def choices(kind: Kind) -> str:
     return ", ".join(dict.fromkeys([*BUILT_IN[kind], *trained, "or file.py:Class"]))
 
 
-_TRAINED = "NAME:DIR for what `train` wrote. Repeats."
+_TRAINED = "NAME:DIR for what `train` wrote; LABEL=NAME(key=value) for a label and parameters. Repeats."
 gate_option = click.option("--gate", multiple=True, metavar="NAME", help=f"{choices('gates')}. {_TRAINED}")
 memory_option = click.option("--memory", multiple=True, metavar="NAME", help=f"{choices('memories')}. {_TRAINED}")
 judge_option = click.option("--judge", metavar="NAME", help=f"{choices('judges')}. [default: local]")
 embedder_option = click.option("--embedder", metavar="NAME", help="An ONNX model on the Hub. [default: MiniLM]")
+timeout_option = click.option(
+    "--plugin-timeout", type=float, metavar="SECONDS", help="For one call of a plugin. [default: 1800]"
+)
 out_option = click.option("--out", type=PATH, metavar="DIR", required=True, help="The folder for results and journal.")
 
 
@@ -39,6 +42,8 @@ def scoring_options(command: C) -> C:
         click.option("--variant", type=click.Choice(["static", "dynamic"]), help="static stops at the shift."),
         selection_options,
         embedder_option,
+        timeout_option,
+        click.option("--fresh", is_flag=True, default=None, help="Run again what has finished. Replies still replay."),
         model_options,
         scale_options,
         json_option,

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
+_WEIGHTS = "onnx/model.onnx"
 _MOST_TOKENS = 256
 _REMEMBERED_TEXTS = 50_000
 
@@ -66,30 +68,36 @@ class Embedder:
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:
-        return load_onnx(self.name, _MOST_TOKENS)
+        return _load_onnx(self.name)
 
 
-def load_onnx(name: str, most_tokens: int, weights: str = "onnx/model.onnx") -> tuple[Any, Any]:
+def _load_onnx(name: str) -> tuple[Any, Any]:
     """A model's tokenizer and its ONNX session."""
     import onnxruntime
     from tokenizers import Tokenizer
 
-    try:
-        tokenizer = Tokenizer.from_file(_fetch(name, "tokenizer.json"))
+    with loading(name, _WEIGHTS):
+        tokenizer = Tokenizer.from_file(fetch(name, "tokenizer.json"))
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would hog the CPU
-        session = onnxruntime.InferenceSession(_fetch(name, weights), options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(fetch(name, _WEIGHTS), options, providers=["CPUExecutionProvider"])
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    return tokenizer, session
+
+
+@contextmanager
+def loading(name: str, weights: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the Hub client, the tokenizer and the runtime each raise their own kinds
         raise PermemError(
             f"Cannot load the model {name}: {str(error).strip().partition(chr(10))[0]} Check the connection, "
             f"and that it is a Hub repository or a folder with tokenizer.json and {weights}."
         ) from None
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(most_tokens)
-    return tokenizer, session
 
 
-def _fetch(name: str, file: str) -> str:
+def fetch(name: str, file: str) -> str:
     if Path(name).is_dir():
         return str(Path(name, file))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -10,7 +10,7 @@ Count = Annotated[int, Field(ge=1)]
 OneOrMore = Annotated[
     list[T],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-    AfterValidator(lambda values: list(dict.fromkeys(values))),
+    AfterValidator(lambda values: [value for index, value in enumerate(values) if value not in values[:index]]),
 ]
 
 

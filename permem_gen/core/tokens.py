@@ -12,6 +12,10 @@ def count_tokens(text: str) -> int:
     return len(_encoding().encode_ordinary(text))
 
 
+def decode_tokens(tokens: list[int]) -> str:
+    return _encoding().decode(tokens)
+
+
 @cache
 def _encoding() -> tiktoken.Encoding:
     # Left to itself, tiktoken would download its vocabulary.

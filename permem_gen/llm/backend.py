@@ -1,12 +1,14 @@
 """What the gateway sends to a backend, and what comes back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypedDict
 
 
 class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: NotRequired[list[dict[str, Any]]]
+    tool_call_id: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Request:
     max_tokens: int
     schema: dict[str, Any] | None = None
     """A JSON schema, without references, that the reply must follow."""
+    strict: bool = True
+    """Whether the schema is in the narrow dialect that OpenAI enforces. A plugin's may not be."""
+    passed: dict[str, Any] = field(default_factory=dict)
+    """Fields of a plugin's request that go on as they are. With `tools`, the reply's text is its message as JSON."""
     params: dict[str, Any] = field(default_factory=dict)
     """Sampling parameters under their OpenAI names, such as `temperature`."""
     start: str = ""

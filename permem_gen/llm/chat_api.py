@@ -22,14 +22,15 @@ def request_body(request: Request, settings: ModelSettings) -> dict[str, Any]:
     """All but the model's name."""
     adapted = request.adaptations
     messages: list[dict[str, Any]] = [dict(message) for message in request.messages]
-    body = {**request.params, "messages": messages, token_limit_name(request, settings): request.max_tokens}
+    body = {**request.params, **request.passed, "messages": messages}
+    body[token_limit_name(request, settings)] = request.max_tokens
     if "no_seed" not in adapted:
         body["seed"] = request.seed
     if request.schema:
         enforced = settings.json_mode == "schema" and "no_schema" not in adapted
         schema = without_limits(request.schema) if "no_schema_limits" in adapted else request.schema
         if enforced:
-            shape = {"name": "reply", "strict": True, "schema": schema}
+            shape = {"name": "reply", "strict": request.strict, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         if not enforced or schema != request.schema:
             messages[-1]["content"] += f"\n\nReply with JSON that follows this schema:\n{json.dumps(request.schema)}"
@@ -90,6 +91,9 @@ def _text(message: Any, request: Request) -> str:
     text = message.get("content") or ""
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
+    if "tools" in request.passed and (text.strip() or message.get("tool_calls")):
+        calls = [{"id": call.get("id"), **call["function"]} for call in message.get("tool_calls") or []]
+        return json.dumps({"content": final_text(text).strip(), "tool_calls": calls}, ensure_ascii=False)
     if request.schema and message.get("tool_calls"):
         arguments = message["tool_calls"][0]["function"]["arguments"]
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)

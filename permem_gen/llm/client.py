@@ -12,7 +12,7 @@ from permem_gen.core.records import Failure
 from permem_gen.core.seeds import seed_of
 from permem_gen.llm.backend import Message, Request
 from permem_gen.llm.forms import F, json_schema
-from permem_gen.llm.gateway import Gateway
+from permem_gen.llm.gateway import ModelAccess, call_key
 from permem_gen.llm.journal import Place
 from permem_gen.llm.model import Model
 from permem_gen.llm.prompts import CACHE_BREAK, Prompts
@@ -31,7 +31,7 @@ _PLANNING_AHEAD = 1000
 class Client:
     """One model, at one place in a job. Two calls with the same prompt need different places."""
 
-    gateway: Gateway
+    gateway: ModelAccess
     prompts: Prompts
     seed: int
     user: str
@@ -83,15 +83,17 @@ class Client:
         request = self._request(prompt, values, history, start=start, max_sentences=max_sentences)
         return await self._call(request, lambda text: read(start + text))
 
-    async def send(self, messages: list[Message], read: Callable[[str], T], schema: dict[str, Any] | None = None) -> T:
-        """For prompts that a library or a plugin brings."""
-        return await self._call(self._request_of(messages, schema=schema), read)
+    async def send(self, messages: list[Message], read: Callable[[str], T], **request: Any) -> T:
+        """For prompts that a library or a plugin brings. `request` has further fields of a `Request`."""
+        return await self._call(self._request_of(messages, **request), read)
 
     def recall(self, prompt: str, **values: Any) -> str | None:
-        return self.gateway.recall(self.model, self._place, self._request(prompt, values))
+        return self.gateway.recall(call_key(self.model, self._place, self._request(prompt, values)), self._place)
 
     def note(self, answer: str, prompt: str, **values: Any) -> None:
-        self.gateway.note(self.model, self._place, self._request(prompt, values), answer)
+        """Store one part of a batched reply under the request that would have asked for it alone."""
+        key = call_key(self.model, self._place, self._request(prompt, values))
+        self.gateway.note(key, self._place, self.model.name, answer)
 
     @property
     def _place(self) -> Place:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from permem_gen.core.errors import CallFailed, InputError, PermemError, Unfinished
@@ -26,6 +26,22 @@ T = TypeVar("T")
 
 _PAID_FAILURES_IN_A_ROW = 20
 _TOKENS_AROUND_A_MESSAGE = 16
+_TOKENS_AROUND_TOOLS = 600  # providers add instructions of their own
+
+
+class ModelAccess(Protocol):
+    """What a client needs of a gateway."""
+
+    @property
+    def role_models(self) -> RoleModels: ...
+
+    async def call(
+        self, model: Model, place: Place, request: Request, read: Callable[[str], T], priority: float = 0
+    ) -> T: ...
+
+    def recall(self, key: str, place: Place) -> str | None: ...
+
+    def note(self, key: str, place: Place, author: str, text: str) -> None: ...
 
 
 class Gateway:
@@ -41,7 +57,7 @@ class Gateway:
         self, model: Model, place: Place, request: Request, read: Callable[[str], T], priority: float = 0
     ) -> T:
         """The reply as `read` understands it. `read` raises `BadReply` to have it repaired."""
-        key = _key(model, place, request)
+        key = call_key(model, place, request)
         async with self._turns.setdefault(key, asyncio.Lock()):  # a twin in flight is waited for, not paid for
             if (text := self._ledger.reply(key, place)) is not None:
                 with suppress(BadReply):
@@ -65,13 +81,12 @@ class Gateway:
         model.failures_in_a_row = 0
         return answer
 
-    def recall(self, model: Model, place: Place, request: Request) -> str | None:
-        """What `note` stored for this request."""
-        return self._ledger.reply(_key(model, place, request), place)
+    def recall(self, key: str, place: Place) -> str | None:
+        return self._ledger.reply(key, place)
 
-    def note(self, model: Model, place: Place, request: Request, text: str) -> None:
-        """Store one part of a batched reply under the request that would have asked for it alone."""
-        self._ledger.keep(_key(model, place, request), place, model.name, text)
+    def note(self, key: str, place: Place, author: str, text: str) -> None:
+        """Journal something that is no reply: one part of a batched one, or finished work."""
+        self._ledger.keep(key, place, author, text)
 
     async def _try(self, model: Model, pending: PendingCall, tries: Tries, read: Callable[[str], T]) -> T:
         request, sent = tries.request, CallResult(cost=0.0 if model.price else None)
@@ -142,10 +157,12 @@ class Gateway:
         return error if isinstance(error, Unfinished) else type(error)(message)  # type: ignore[return-value]
 
 
-def _key(model: Model, place: Place, request: Request) -> str:
+def call_key(model: Model, place: Place, request: Request) -> str:
     """All that shapes a reply. The token limit does not, since a reply that met it is never kept."""
     asked = [place.user, place.stage, place.step, model.name, request.messages, request.schema, request.params]
     asked += [request.seed, request.start, request.max_sentences]  # type: ignore[list-item]
+    if request.passed:
+        asked.append(request.passed)
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
@@ -170,4 +187,7 @@ def _charged(reply: Reply, request: Request, model: Model, pending: PendingCall)
 def _most_input_tokens(request: Request) -> int:
     """No tokenizer makes more tokens than there are bytes."""
     texts = [message["content"] for message in request.messages] + [request.start, json.dumps(request.schema)]
+    if request.passed:
+        texts.append(json.dumps([request.passed, [message.get("tool_calls") for message in request.messages]]))
+        texts.append(" " * _TOKENS_AROUND_TOOLS)
     return sum(len(text.encode()) + _TOKENS_AROUND_A_MESSAGE for text in texts)

@@ -34,6 +34,7 @@ _MIGRATIONS = {
         ALTER TABLE ledger ADD COLUMN saving REAL NOT NULL DEFAULT 0;
         CREATE TABLE adaptations (model TEXT NOT NULL, endpoint TEXT NOT NULL, name TEXT NOT NULL);
     """,
+    "the call that each try belongs to": "ALTER TABLE ledger ADD COLUMN call TEXT;",
 }
 _KEEP = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
 
@@ -58,6 +59,20 @@ class StoredBatch(NamedTuple):
     remote: str | None
     """The provider's id for it. An empty one marks a submission whose answer never came."""
     entries: list[int]
+
+
+class CallTotal(NamedTuple):
+    """All the tries at one call."""
+
+    tries: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    seconds: float
+
+
+def call_id(key: str) -> str:
+    return key[:16]
 
 
 class Journal:
@@ -99,10 +114,10 @@ class Journal:
     def keep(self, key: str, place: Place, model: str, text: str) -> None:
         self._run(_KEEP, key, place.user, place.stage, place.step, model, text)
 
-    def reserve(self, stage: str, model: str, most: float | None) -> int:
+    def reserve(self, key: str, stage: str, model: str, most: float | None) -> int:
         """Enter a request before it is sent. Until it is settled, it counts as having cost `most`."""
-        statement = "INSERT INTO ledger (stage, model, reserved) VALUES (?, ?, ?) RETURNING id"
-        return int(self._run(statement, stage, model, most)[0][0])
+        statement = "INSERT INTO ledger (call, stage, model, reserved) VALUES (?, ?, ?, ?) RETURNING id"
+        return int(self._run(statement, call_id(key), stage, model, most)[0][0])
 
     def settle(
         self, entry: int, outcome: str, cost: float | None, saving: float, seconds: float, tokens: Tokens
@@ -123,7 +138,7 @@ class Journal:
 
     def enter_in_wave(self, key: str, attempt: int, stage: str, model: str, most: float | None) -> int:
         with self.transaction():
-            entry = self.reserve(stage, model, most)
+            entry = self.reserve(key, stage, model, most)
             self._run("INSERT INTO lines VALUES (?, ?, ?, NULL, NULL)", entry, key, attempt)
         return entry
 
@@ -209,6 +224,18 @@ def read_usage(path: Path) -> list[Usage]:
         return []
     with _explained(path), closing(db):
         return _usage(db, path)
+
+
+def read_call_totals(path: Path) -> dict[str, CallTotal]:
+    """By `call_id`, from a journal that a job has just used. Calls made under format 1 are not among them."""
+    if not (db := _read_only(path)):
+        return {}
+    with _explained(path), closing(db):
+        rows = db.execute(
+            "SELECT call, COUNT(*), SUM(input_tokens), SUM(output_tokens),"
+            " CASE WHEN COUNT(reserved) = COUNT(*) THEN TOTAL(cost) END, TOTAL(seconds) FROM ledger GROUP BY call"
+        )
+        return {call: CallTotal(*figures) for call, *figures in rows}
 
 
 def _usage(db: sqlite3.Connection, path: Path) -> list[Usage]:

@@ -148,7 +148,7 @@ class Ledger:
 
     async def _enter(self, pending: PendingCall) -> int:
         await self._spending.reserve(pending.most_cost or 0)
-        return self.journal.reserve(pending.place.stage, pending.route.model, pending.most_cost)
+        return self.journal.reserve(pending.key, pending.place.stage, pending.route.model, pending.most_cost)
 
     async def _enter_in_wave(self, pending: PendingCall) -> int:
         """A try that an earlier process entered keeps its entry, so that it is neither sent nor counted twice."""

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import jsonlines
 from pydantic import ValidationError
@@ -12,6 +12,8 @@ from permem_gen.core.errors import CallFailed
 from permem_gen.llm.backend import Reply, Request
 from permem_gen.llm.forms import F
 from permem_gen.llm.markup import TEMPLATE_TOKEN, final_text, markup_in
+
+T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _OBJECT_START = re.compile(r'\{\s*"')
@@ -62,15 +64,25 @@ def without_markup(text: str, request: Request) -> str:
 
 
 def read_form(form: type[F], text: str) -> F:
-    """The last JSON object in the text that fits the form, wherever it stands and however it is wrapped."""
+    def filled(document: dict[str, Any]) -> F:
+        try:
+            return form.model_validate(document)
+        except ValidationError as error:
+            raise BadReply(_describe(error)) from None
+
+    return read_object(filled, text)
+
+
+def read_object(accept: Callable[[dict[str, Any]], T], text: str) -> T:
+    """The last JSON object in the text that `accept` takes, wherever it stands and however it is wrapped."""
     problem = None
     try:
         for document in reversed(list(_objects(text))):
             for candidate in _unwrapped(document):
                 try:
-                    return form.model_validate(_storable(candidate))
-                except ValidationError as error:
-                    problem = problem or _describe(error)
+                    return accept(_storable(candidate))
+                except BadReply as error:
+                    problem = problem or str(error)
     except RecursionError:
         problem = "the JSON is nested too deeply"
     raise BadReply(problem or "the reply holds no valid JSON object")

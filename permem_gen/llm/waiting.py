@@ -11,22 +11,20 @@ T = TypeVar("T")
 _LOOK_EVERY = 0.01
 
 
+# A task that waits for work in another thread is not waiting on a call, and may yet make one.
+_ELSEWHERE: dict[Future[Any], tuple[asyncio.AbstractEventLoop, Callable[[], bool]]] = {}
+
+
+def count_as_working(work: Future[Any], *, unless: Callable[[], bool] = lambda: False) -> None:
+    """Until it is done. `unless` tells when the work is itself waiting on a call."""
+    _ELSEWHERE[work] = asyncio.get_running_loop(), unless
+    work.add_done_callback(_ELSEWHERE.pop)
+
+
 class CountedThreads(ThreadPoolExecutor):
-    """A task that waits for work in these threads is not waiting on a call, and may yet make one."""
-
-    def __init__(self, max_workers: int | None = None) -> None:
-        super().__init__(max_workers)
-        self.waiting_on_a_call = False
-        """To be set by work that makes a call itself, and blocks until the reply."""
-
     def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
-        future = super().submit(work, *arguments, **options)
-        _WORKING[future] = self, asyncio.get_running_loop()
-        future.add_done_callback(_WORKING.pop)
+        count_as_working(future := super().submit(work, *arguments, **options))
         return future
-
-
-_WORKING: dict[Future[Any], tuple[CountedThreads, asyncio.AbstractEventLoop]] = {}
 
 
 async def all_waiting() -> None:
@@ -34,6 +32,6 @@ async def all_waiting() -> None:
     idle_looks, here = 0, asyncio.get_running_loop()
     while idle_looks < 2:
         await asyncio.sleep(_LOOK_EVERY)
-        working = any(loop is here and not threads.waiting_on_a_call for threads, loop in list(_WORKING.values()))
+        working = any(loop is here and not waits() for loop, waits in list(_ELSEWHERE.values()))
         idle_looks = 0 if working else idle_looks + 1
         await wait_all_tasks_blocked()

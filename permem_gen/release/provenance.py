@@ -19,11 +19,25 @@ from permem_gen.generation.quality_summary import Quality
 
 NO_LICENSE = "unknown"
 
-_LOCOMO_LICENSE = "cc-by-nc-4.0"
-_LOCOMO = (
-    'LoCoMo is by Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang ("Evaluating Very Long-Term Conversational '
-    'Memory of LLM Agents", 2024), under CC BY-NC 4.0. Its format was changed here.'
-)
+# By format, the name, licence and credit of outside data.
+_OUTSIDE = {
+    "locomo": (
+        "LoCoMo",
+        "cc-by-nc-4.0",
+        'LoCoMo is by Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang ("Evaluating Very Long-Term Conversational '
+        'Memory of LLM Agents", 2024), under CC BY-NC 4.0. Its format was changed here.',
+    ),
+    "halumem": (
+        "HaluMem",
+        "cc-by-nc-nd-4.0",
+        "HaluMem is by MemTensor, under CC BY-NC-ND 4.0. Its format was changed here.",
+    ),
+    "longmemeval": (
+        "LongMemEval",
+        "mit",
+        "LongMemEval is by Wu et al. (2025), under the MIT licence. Its format was changed here.",
+    ),
+}
 _NEMOTRON = (
     "The personas are from NVIDIA's Nemotron-Personas, under CC BY 4.0. Each is a row's columns, joined into one text."
 )
@@ -48,8 +62,8 @@ def provenance(benchmark: Benchmark, license: str | None, attribution: str | Non
     chosen = known.license if license is None else license.strip().lower()
     if not _LICENSE_ID.fullmatch(chosen):
         raise InputError("--license takes one of the Hub's identifiers, such as cc-by-4.0, apache-2.0 or other.")
-    if known.origin.kind == "locomo" and chosen != _LOCOMO_LICENSE:
-        raise InputError(f"LoCoMo's data is under {_LOCOMO_LICENSE}, and cannot be relicensed. Leave out --license.")
+    if (outside := _OUTSIDE.get(known.origin.kind)) and chosen != outside[1]:
+        raise InputError(f"{outside[0]}'s data is under {outside[1]}, and cannot be relicensed. Leave out --license.")
     added = " ".join((attribution or "").encode(errors="replace").decode().split())
     credit = known.attribution if added in known.attribution else f"{known.attribution} {added}".strip()
     return Provenance(known.origin, chosen, credit)
@@ -64,7 +78,7 @@ def _recorded(benchmark: Benchmark) -> Provenance:
         manifest = read_release_manifest(folder / MANIFEST, benchmark.name)
         return Provenance(manifest.origin, manifest.license, manifest.attribution)
     origin = Origin(kind=kind, anomalies=benchmark.anomalies)
-    return Provenance(origin, _LOCOMO_LICENSE, _LOCOMO) if kind == "locomo" else Provenance(origin, NO_LICENSE, "")
+    return Provenance(origin, *_OUTSIDE[kind][1:]) if kind in _OUTSIDE else Provenance(origin, NO_LICENSE, "")
 
 
 def _of_run(folder: RunFolder) -> Provenance:

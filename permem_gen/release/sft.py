@@ -20,7 +20,7 @@ from permem_gen.scoring.memories.membuilder import MemBuilder
 from permem_gen.scoring.memories.memory_r1 import MemoryR1
 from permem_gen.scoring.memories.prompted import Decider
 from permem_gen.scoring.protocol import chats_of
-from permem_gen.scoring.settings import ScoreSettings
+from permem_gen.scoring.settings import DEFAULT_BUDGET
 from permem_gen.training.policy.demonstrations import MemoryWriter
 
 Row = dict[str, Any]
@@ -58,9 +58,7 @@ def _gate_rows(user: User, prompts: Prompts) -> Iterator[tuple[str, Row]]:
 
 def _memory_rows(user: User, prompts: Prompts, portal: BlockingPortal) -> Iterator[tuple[str, Row]]:
     for name, system in _SYSTEMS.items() if user.facts else ():
-        writer = MemoryWriter(
-            system, lambda client: Decider(client, embedder(DEFAULT_EMBEDDER)), ScoreSettings().budget[0]
-        )
+        writer = MemoryWriter(system, lambda client: Decider(client, embedder(DEFAULT_EMBEDDER)), DEFAULT_BUDGET)
         for scene in portal.call(writer.scenes, user):
             for demonstration in scene.demonstrations.values():
                 yield (

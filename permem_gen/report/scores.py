@@ -16,16 +16,16 @@ from permem_gen.scoring.results import (
     Decision,
     FactHistory,
     Results,
+    budget_text,
     read_result_rows,
-    read_results,
     require_whole,
 )
-from permem_gen.scoring.results_text import provenance, score_tables
+from permem_gen.scoring.results_text import judge_text, provenance, score_tables
 
 
 class Scores:
     def __init__(self, folder: Path, benchmark: Benchmark) -> None:
-        results = read_results(folder)
+        results = Results.load(folder)
         _require_match(results, folder, benchmark)
         parts = [part for parts in results.components.values() for part in parts]
         names = [name for part in parts for name in (part.name, part.model) if name]
@@ -38,6 +38,7 @@ class Scores:
         return {
             "confidence": f"{CONFIDENCE:.0%}",
             "provenance": list(provenance(results)),
+            "judge": judge_text(results),
             "tables": [table._asdict() for table in reversed(score_tables(results))],
             "cost": usage_rows(results.usage, "Cost of scoring, by stage")._asdict() if results.usage else None,
             "retention": [score.model_dump(exclude={"total", "probe_accuracy"}) for score in results.retention],
@@ -54,8 +55,7 @@ class Scores:
                 decisions[decision.user][short(decision.gate)][decision.session_id] = decision.store
         for row in read_result_rows(self._folder, FactHistory):
             if row.user in histories:
-                tokens = f", {row.token_budget} tokens" if row.token_budget else ""
-                cell = f"{short(row.memory)} behind {short(row.gate)}, budget {row.budget}{tokens}"
+                cell = f"{short(row.memory)} behind {short(row.gate)}, {budget_text(row)}"
                 spans = [(span.state, span.first_session, span.last_session) for span in row.spans]
                 histories[row.user][cell].append((row.fact_id, spans))
         return {

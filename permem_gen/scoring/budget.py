@@ -36,8 +36,8 @@ class OldestFirst:
 class BudgetEnforcer:
     """With `strict`, long entries take several slots and re-added ones keep their age; the paper has neither rule."""
 
-    def __init__(self, slots: int, tokens: int | None, *, strict: bool) -> None:
-        self._most_slots, self._most_tokens, self._strict = slots, tokens or math.inf, strict
+    def __init__(self, slots: int | None, tokens: int | None, *, strict: bool) -> None:
+        self._most_slots, self._most_tokens, self._strict = slots or math.inf, tokens or math.inf, strict
         self._slots = self._tokens = 0
         self.held: dict[Hashable, HeldEntry] = {}
         self.spans: list[HeldSpan] = []
@@ -51,6 +51,10 @@ class BudgetEnforcer:
     @property
     def over_budget(self) -> bool:
         return self._slots > self._most_slots or self._tokens > self._most_tokens
+
+    @property
+    def tokens(self) -> int:
+        return self._tokens
 
     def observe(self, listed: dict[Hashable, str], chat: Chat, now: int) -> None:
         """Take in what the system lists after writing `chat`."""

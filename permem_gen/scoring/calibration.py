@@ -18,7 +18,8 @@ from permem_gen.llm.client import together
 from permem_gen.llm.usage import Usage
 from permem_gen.scoring.judges.pairs import Pair, read_pairs
 from permem_gen.scoring.judges.running import RunningJudge, judging
-from permem_gen.scoring.plugins import find
+from permem_gen.scoring.plugins.finding import find
+from permem_gen.scoring.plugins.running import Launcher
 from permem_gen.scoring.settings import score_settings, scoring_prompts
 
 _VERDICTS, _SUMMARY = "verdicts.jsonl", "calibration.json"
@@ -45,7 +46,7 @@ class Calibration(Record):
 
 def calibrate(source: str, out: PathLike, *, config: PathLike | None = None, **flags: Any) -> Calibration:
     settings = score_settings(config, flags)
-    pairs, judge = read_pairs(source), find("judges", settings.judge)
+    pairs, judge = read_pairs(source), find("judges", settings.judge.use).as_chosen(settings.judge)
     job = Job(out, settings, judge.declares("model_roles", ()), scoring_prompts(settings))
     entries: dict[str, set[str]] = defaultdict(set)
     for pair in pairs:
@@ -64,7 +65,8 @@ def calibrate(source: str, out: PathLike, *, config: PathLike | None = None, **f
             failures.append(str(error))
 
     async def judge_all(engine: LocalEngine) -> None:
-        async with judging(judge, engine.client("pairs"), embedder(settings.embedder)) as running:
+        launcher = Launcher(embedder(settings.embedder), settings.plugin_timeout)
+        async with judging(judge, engine.client("pairs"), launcher) as running:
             await together(judge_fact(fact, running) for fact in entries)
 
     notes = []

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from permem_gen.benchmark.loading import load
-from permem_gen.core.embeddings import embedder
 from permem_gen.core.errors import CallFailed, InputError
 from permem_gen.jobs.engine import LocalEngine
 from permem_gen.jobs.job import Job
@@ -32,7 +31,7 @@ def check(*, config: Path | None = None, **flags: Any) -> dict[str, list[RuleKep
     findings: dict[str, list[RuleKept]] = {}
 
     async def run(engine: LocalEngine) -> None:
-        harness = Harness(chats, engine.client("check"), embedder(settings.embedder), systems.eviction, by_turn=False)
+        harness = Harness(chats, engine.client("check"), systems.launcher, systems.eviction, by_turn=False)
         for plugin, rules in [*checks, *((memory, check_memory) for memory in systems.memories)]:
             found = findings[plugin.name] = []
             try:

@@ -4,17 +4,17 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from permem_gen.scoring.harness import Harness, listed
-from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.plugins.finding import Plugin
 
 RuleKept = tuple[str, bool]
 
 
 async def check_gate(gate: Plugin, harness: Harness) -> AsyncIterator[RuleKept]:
     labels: list[bool | None] = [True] * len(harness.chats)
-    decisions = await harness.decide(gate, labels)
+    decisions = (await harness.decide(gate, labels)).stored
     yield "gives True or False for each session", True
     await replace(harness, chats=harness.chats[::-1]).decide(gate, labels)
-    yield "decides the same way after it has met another user", await harness.decide(gate, labels) == decisions
+    yield "decides the same way after it has met another user", (await harness.decide(gate, labels)).stored == decisions
 
 
 async def check_memory(memory: Plugin, harness: Harness) -> AsyncIterator[RuleKept]:
@@ -39,4 +39,4 @@ async def check_memory(memory: Plugin, harness: Harness) -> AsyncIterator[RuleKe
     if memory.declares("append_only"):
         every = await harness.record(memory)
         alone = await replace(harness, chats=harness.chats[-1:]).record(memory)
-        yield "is append-only: writes the same for a session whatever came before", alone == every[-1:]
+        yield "is append-only: writes the same for a session whatever came before", alone.batches == every.batches[-1:]

@@ -13,6 +13,7 @@ from permem_gen.benchmark.selection import scored_part
 from permem_gen.core.decoding import PathLike
 from permem_gen.core.errors import InputError
 from permem_gen.jobs.engine import Engine, in_order
+from permem_gen.scoring.plugins.naming import Choice
 from permem_gen.scoring.settings import score_settings
 from permem_gen.scoring.soft import OPTIONS
 from permem_gen.scoring.systems import ScoredSystems, find_systems
@@ -85,7 +86,7 @@ def _fitted_to(systems: ScoredSystems, benchmark: Benchmark, user: User) -> tupl
         notes.append(f"{benchmark.name} has no gate labels, so gates get decisions but no F1, FNR or FPR.")
         if "gate" not in settings.model_fields_set:
             systems = find_systems(
-                settings.model_copy(update={"gate": ["universal"]}), with_memories=bool(systems.memories)
+                settings.model_copy(update={"gate": [Choice(use="universal")]}), with_memories=bool(systems.memories)
             )
     elif user.shift is None and benchmark.language is None and not settings.cutoffs:
         if settings.variant == "static":

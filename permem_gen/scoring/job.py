@@ -9,23 +9,26 @@ from typing import Any, Literal, overload
 
 from permem_gen.benchmark.fingerprint import fingerprint
 from permem_gen.benchmark.loading import Source
-from permem_gen.core.decoding import PathLike
+from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.errors import InputError, Unfinished
-from permem_gen.core.files import append_records, replacing, write_record
+from permem_gen.core.files import JOURNAL, append_records, replacing, write_record
 from permem_gen.jobs.engine import Engine
 from permem_gen.jobs.estimate_text import Forecast
 from permem_gen.jobs.job import Job
 from permem_gen.jobs.sameness import Identity, changes, recorded
+from permem_gen.llm.journal import read_call_totals
+from permem_gen.scoring.cautions import cautions
+from permem_gen.scoring.costs import Costs
 from permem_gen.scoring.inputs import ScoringInputs, read_inputs
-from permem_gen.scoring.results import ROW_FILES, SUMMARY, Decision, Probe, Results, read_results
+from permem_gen.scoring.results import ROW_FILES, SUMMARY, Decision, Probe, Results
 from permem_gen.scoring.settings import ScoreSettings, scoring_prompts
 from permem_gen.scoring.summary import Summary
 from permem_gen.scoring.systems import ScoredSystems
 from permem_gen.scoring.user_scores import Scored
 
 _NOT_RUN = (
-    "Plugins are not run, so their own calls are not counted, and neither are trained language models. "
-    "`universal` stands in for a gate."
+    "Plugins are not run, so their own calls are not counted, and neither are langmem, graphiti and trained "
+    "language models. `universal` stands in for a gate."
 )
 
 
@@ -80,11 +83,22 @@ def evaluate(
         config: A TOML file of settings.
         progress: Whether to show progress on stderr.
         dry_run: Return an estimate of calls, cost and time. It needs no key, and writes nothing.
-        settings: The config file's keys, which override it: `gate` and `memory` (names or classes), `budget`,
-            `token_budget`, `judge`, `split`, `user`, `model` and so on.
+        settings: The config file's keys, which override it: `gate` and `memory` (names, classes, or tables
+            with `use`, `name` and `parameters`), `token_budget`, `budget` (in entries, or `"none"`),
+            `judge`, `split`, `user`, `model` and so on.
     """
-    inputs = read_inputs(bench, config, settings, with_memories=True)
+    inputs = _as_probed_before(read_inputs(bench, config, settings, with_memories=True), typed_path(out))
     return _forecast(inputs, out) if dry_run else _score(inputs, out, progress)
+
+
+def _as_probed_before(inputs: ScoringInputs, folder: Path) -> ScoringInputs:
+    """A folder that was probed without controls, as all of format 1 were, is not charged for them unasked."""
+    settings = inputs.systems.settings
+    with suppress(InputError):
+        before = Results.load(folder).settings
+        if before["probe"] and not before.get("probe_controls") and "probe_controls" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"probe_controls": []})
+    return replace(inputs, systems=replace(inputs.systems, settings=settings))
 
 
 def _forecast(inputs: ScoringInputs, out: PathLike) -> Forecast:
@@ -106,9 +120,13 @@ def _score(inputs: ScoringInputs, out: PathLike, progress: bool) -> Results:
     for note in inputs.notes:
         job.progress.say(note)
     summary, rows = Summary({gate.name: gate.hindsight for gate in systems.gates}), Counter[str]()
+    costs, lists_late = Costs(), set[str]()
 
     def take(scored: Scored) -> None:
         summary.add(scored)
+        lists_late.update(scored.lists_late)
+        for owner, steps in scored.steps.items():
+            costs.add(owner, steps)
         rows.update(ROW_FILES[type(row)] for row in scored.rows)
         for kind, file in files.items():
             append_records(file, (row for row in scored.rows if type(row) is kind))
@@ -120,9 +138,11 @@ def _score(inputs: ScoringInputs, out: PathLike, progress: bool) -> Results:
             files = {kind: stack.enter_context(replacing(folder / ROW_FILES[kind])) for kind in kinds}
             job.run(lambda engine: inputs.run(engine, take), lambda: job.users_done(inputs.user_ids, summary.users))
             usage = job.usage()
-            for role in ("gate", "memory", "judge"):
-                if any(row.stage == role for row in usage) and settings.engine == "ray":
-                    job.role_models[role]  # a plugin opened it on a worker, and the results must name it
+            callers = costs.callers() | ({systems.judge.name} if any(row.stage == "judge" for row in usage) else set())
+            for role in systems.roles_of(callers):
+                job.role_models[role]  # a plugin opened it on a worker or in an earlier attempt, and it must be named
+            unmetered = [name for name in systems.may_call_models_unseen if name not in callers]
+            totals, retention = read_call_totals(folder / JOURNAL), summary.retention()
             results = Results(
                 permem_gen_version=version("permem-gen"),
                 benchmark=inputs.benchmark.name,
@@ -130,11 +150,14 @@ def _score(inputs: ScoringInputs, out: PathLike, progress: bool) -> Results:
                 users=len(inputs.user_ids),
                 components=systems.components(job.role_models),
                 gates=summary.gates(),
-                retention=summary.retention(),
+                retention=retention,
+                curves=list(summary.curves()),
                 differences=list(summary.differences()),
                 failures=summary.failures,
                 anomalies=inputs.benchmark.anomalies,
-                notes=inputs.notes,
+                notes=[*inputs.notes, *cautions(systems, retention, lists_late)],
+                costs=list(costs.priced(totals, unmetered, in_waves=settings.in_waves)),
+                unmetered=unmetered,
                 usage=usage,
                 rows=rows,
             )
@@ -151,17 +174,17 @@ def _recorded(systems: ScoredSystems, job: Job) -> dict[str, Any]:
         "gate": [gate.name for gate in systems.gates],
         "memory": [memory.name for memory in systems.memories],
         "eviction": systems.eviction.name,
-        "judge": getattr(systems.settings.judge, "__name__", systems.settings.judge),
+        "judge": systems.settings.judge.shown,
         "models": job.models(),
         "prompts": job.prompts.hashes if job.models() else {},
     }
-    return recorded(systems.settings, leave_out=[*named, "cutoffs"]) | named
+    return recorded(systems.settings, leave_out=[*named, "cutoffs", "plugin_timeout", "fresh"]) | named
 
 
 def _supersedes(results: Results, folder: Path) -> bool:
     """Whether the folder's results are those of this same job, or of a less complete attempt at it."""
     with suppress(InputError):
-        old = read_results(folder)
+        old = Results.load(folder)
         same_job = not changes(_identity(old), _identity(results), recorded(ScoreSettings()))
         same_scores = (old.gates, old.retention) == (results.gates, results.retention)
         return same_job and (same_scores or len(old.failures) > len(results.failures))

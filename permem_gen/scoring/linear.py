@@ -27,8 +27,10 @@ class Linear(Record):
         return scores
 
 
-def fit_logistic(features: Floats, labels: Flags, penalty: float, importance: Floats | None = None) -> Linear:
-    """Ridge-penalised, on columns scaled to unit variance. The weights it returns apply to the unscaled columns."""
+def fit_logistic(
+    features: Floats, labels: Flags, penalty: float, importance: Floats | None = None, trust: Floats | float = 1.0
+) -> Linear:
+    """Ridge-penalised, on columns scaled to a spread of `trust`. Its weights apply to the unscaled columns."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 
@@ -36,8 +38,8 @@ def fit_logistic(features: Floats, labels: Flags, penalty: float, importance: Fl
         return _rounded(np.zeros(features.shape[1]), _CERTAIN if labels.all() else -_CERTAIN)
     scaler = StandardScaler().fit(features)
     model = LogisticRegression(C=1 / penalty, solver="newton-cholesky", tol=1e-8)
-    model.fit(scaler.transform(features), labels, importance)
-    weights = model.coef_[0] / scaler.scale_
+    model.fit(scaler.transform(features) * trust, labels, importance)
+    weights = model.coef_[0] * trust / scaler.scale_
     return _rounded(weights, model.intercept_[0] - weights @ scaler.mean_)
 
 

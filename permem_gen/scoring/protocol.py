@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from permem_gen.scoring.endpoint.server import Endpoint
+
 _FIRST_YEAR = 2024
 
 
@@ -105,6 +107,28 @@ class Tools:
     embedder: Embedder
     argument: str
     """What follows the colon in `name:argument`."""
+    _endpoint: "Endpoint | None" = field(default=None, repr=False)
+    budget: int | None = None
+    """For a memory system, the most entries that it may hold. None if there is no such limit."""
+    token_budget: int | None = None
+    """Likewise, in tokens. An append-only system is told neither, since one run of it serves every budget."""
+
+    @property
+    def base_url(self) -> str:
+        """An OpenAI-compatible endpoint for this instance's own client. Its calls are treated as those of `ask`."""
+        assert self._endpoint
+        return self._endpoint.url
+
+    @property
+    def api_key(self) -> str:
+        """The token of that endpoint. It is no provider's key, and dies with the instance."""
+        assert self._endpoint
+        return self._endpoint.token
+
+    @property
+    def model(self) -> str:
+        """The name of the model that answers there."""
+        return self.client.model.name
 
     async def ask(self, prompt: str) -> str:
         """The model's reply to a prompt: journalled, retried, and counted in the cost."""

@@ -21,7 +21,10 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
     "memories": {
         "raw": "memories.raw:Raw",
         "snapshots": "memories.snapshots:Snapshots",
-        "mem0": "memories.mem0:Mem0",
+        "summary": "memories.summary:RollingSummary",
+        "mem0": "memories.libraries.mem0:Mem0",
+        "langmem": "memories.libraries.langmem:LangMem",
+        "graphiti": "memories.libraries.graphiti:Graphiti",
         "memory-r1": "memories.memory_r1:MemoryR1",
         "rmm": "memories.rmm:Rmm",
         "membuilder": "memories.membuilder:MemBuilder",
@@ -29,6 +32,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
     "evictions": {"oldest": "budget:OldestFirst"},
     "judges": {
         "local": "judges.local.judge:LocalJudge",
+        "local-1": "judges.local.first:FirstLocalJudge",
         "llm": "judges.llm:LlmJudge",
         "verbatim": "judges.verbatim:Verbatim",
     },

@@ -1,15 +1,19 @@
 """A results folder: rows as JSONL, and their summary in `results.json`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from permem_gen.benchmark.schema import FactType
-from permem_gen.core.errors import InputError
+from permem_gen.core.decoding import PathLike, typed_path
+from permem_gen.core.errors import InputError, suggestion
 from permem_gen.core.files import count_records, read_record, stream_records
 from permem_gen.core.records import Record
 from permem_gen.core.statistics import Estimate
 from permem_gen.llm.usage import Usage
+
+if TYPE_CHECKING:
+    import polars as pl
 
 R = TypeVar("R", bound=Record)
 
@@ -30,7 +34,8 @@ class Cell(Record):
 
     memory: str
     gate: str
-    budget: int
+    budget: int | None
+    """In entries. None is no limit."""
     token_budget: int | None
 
     @property
@@ -63,6 +68,16 @@ class UserRetention(Tally, Cell):
     judge: str
     retention: float | None
     """None for a user with no facts, and for a soft memory."""
+    judge_version: str | None = None
+    retention_by_type: dict[FactType, float] = {}
+    tokens_held: float | None = None
+    """The mean after each session. Format 1 does not say."""
+    entries_held: float | None = None
+
+
+class HeldAtEnd(Cell):
+    user: str
+    entries: list[str]
 
 
 class Span(Record):
@@ -72,6 +87,8 @@ class Span(Record):
 
 
 class FactHistory(Cell):
+    FORMAT = 2
+
     user: str
     fact_id: str
     type: FactType
@@ -81,11 +98,19 @@ class FactHistory(Cell):
 class Probe(Cell):
     """Whether a fact's probing question was answered right, from each kind of memory."""
 
+    FORMAT = 2
+
     user: str
     fact_id: str
     own: bool
     shuffled: bool
     empty: bool
+    full_history: bool | None = None
+    """None if it was not asked for, or is too long for the model."""
+    bm25: bool | None = None
+    question: str | None = None
+    expected: str | None = None
+    answers: dict[str, str] = {}
 
 
 class GateScore(Record):
@@ -106,6 +131,37 @@ class RetentionScore(Cell):
     retention: Estimate | None
     total: Tally
     probe_accuracy: dict[str, Estimate]
+    by_type: dict[FactType, Estimate] = {}
+    tokens_held: float | None = None
+    entries_held: float | None = None
+
+
+class TokenCurve(Record):
+    """Retention against tokens, as one number."""
+
+    memory: str
+    gate: str
+    budget: int | None
+    token_budgets: list[int]
+    users: int
+    area: Estimate
+    """Under the curve on a logarithmic axis, as a share of the most that it could be."""
+
+
+class SystemCost(Record):
+    """What one gate, or one memory system in one cell, would take if it were run alone. None is unknown."""
+
+    system: str
+    cell: Cell | None
+    calls: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    texts_embedded: int
+    """Through its endpoint."""
+    write_seconds: float | None
+    """For a session."""
+    search_seconds: float | None
 
 
 class Difference(Record):
@@ -127,6 +183,7 @@ class Component(Record):
     model: str | None
     library: str | None
     disabled: list[str]
+    measured_error: str | None = None
 
 
 class UserFailure(Record):
@@ -155,20 +212,60 @@ class Results(Record):
     usage: list[Usage]
     rows: dict[str, int] = {}
     """By file, how many were written. Format 1 does not say."""
+    curves: list[TokenCurve] = []
+    costs: list[SystemCost] = []
+    unmetered: list[str] = []
+    """The plugins that made no call through the job, and may have made their own."""
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Results":
+        """Those that `gate` or `evaluate` wrote to this folder."""
+        if not ((path := typed_path(folder)) / SUMMARY).is_file():
+            raise InputError(f"{path} has no {SUMMARY}. Give the --out of `permem-gen gate` or `permem-gen evaluate`.")
+        return read_record(path / SUMMARY, cls)
+
+    def frame(self, table: Literal["retention", "gates", "curves"] = "retention") -> "pl.DataFrame":
+        """One row for each score. An estimate `x` has the columns `x`, `x_low` and `x_high`."""
+        import polars as pl
+
+        tables: dict[str, Sequence[Record]] = {"retention": self.retention, "gates": self.gates, "curves": self.curves}
+        if table not in tables:
+            raise InputError(f"There is no table '{table}'. {suggestion(str(table), tables)}")
+        rows = [dict(_columns(dict(score))) for score in tables[table]]
+        for row, score in zip(rows, tables[table], strict=True):
+            if isinstance(score, RetentionScore) and (cost := self.cost_of(score)):
+                row |= cost.model_dump(exclude={"system", "cell"})
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    def cost_of(self, cell: Cell) -> SystemCost | None:
+        return next((cost for cost in self.costs if cost.cell == cell.cell), None)
+
+
+def _columns(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in fields.items():
+        if isinstance(value, Estimate):
+            yield from zip([prefix + name + end for end in ("", "_low", "_high")], dict(value).values(), strict=True)
+        elif isinstance(value, dict):
+            yield from _columns(value, "probe_" if name == "probe_accuracy" else "")
+        elif not isinstance(value, Tally):
+            yield name, value
+
+
+def budget_text(cell: Cell | Difference) -> str:
+    limits = [
+        f"{cell.budget:,} entries" if cell.budget else "",
+        f"{cell.token_budget:,} tokens" if cell.token_budget else "",
+    ]
+    return ", ".join(filter(None, limits)) or "no limit"
 
 
 ROW_FILES: dict[type[Record], str] = {
     Decision: "decisions.jsonl",
     UserRetention: "retention.jsonl",
     FactHistory: "facts.jsonl",
+    HeldAtEnd: "entries.jsonl",
     Probe: "probes.jsonl",
 }
-
-
-def read_results(folder: Path) -> Results:
-    if not (folder / SUMMARY).is_file():
-        raise InputError(f"{folder} has no {SUMMARY}. Give the --out of `permem-gen gate` or `permem-gen evaluate`.")
-    return read_record(folder / SUMMARY, Results)
 
 
 def require_whole(results: Results, folder: Path) -> None:

@@ -3,16 +3,24 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from permem_gen.core.display import Table
+from permem_gen.benchmark.schema import FactType
+from permem_gen.core.display import Table, dollars
 from permem_gen.core.statistics import CONFIDENCE, Estimate
 from permem_gen.llm.usage import usage_table
-from permem_gen.scoring.results import Cell, Component, Difference, Loss, Results
+from permem_gen.scoring.results import Cell, Component, Difference, Loss, Results, budget_text
 
 _PARTS = {
     "all": "all",
     "before_shift": "before shift",
     "after_shift": "after shift",
     "demoted_domain": "demoted domain",
+}
+_CONTROLS = {
+    "own": "Own memory",
+    "shuffled": "Shuffled",
+    "empty": "Empty",
+    "full_history": "Full history",
+    "bm25": "BM25",
 }
 _SHOWN_DIFFERENCES = 24
 # F1, FNR and FPR in the gating table of PerMem-Bench (arXiv 2605.25535): static, then dynamic.
@@ -32,8 +40,14 @@ _PUBLISHED = {
 
 def results_text(results: Results) -> str:
     tables = score_tables(results, _SHOWN_DIFFERENCES)
-    cost = usage_table(results.usage) if results.usage else "Cost: none, as no language model was called."
-    return "\n\n".join(["\n".join(provenance(results)), cost, *map(str, tables)])
+    cost = [usage_table(results.usage)] if results.usage else []
+    if results.unmetered:
+        cost.append(
+            f"Cost: unknown for {', '.join(results.unmetered)}, as a plugin's own calls are seen only if they go "
+            "through tools.base_url. One that calls no model can say so with model_roles = ()."
+        )
+    said = "\n".join(cost) or "Cost: none, as no language model was called."
+    return "\n\n".join(["\n".join(provenance(results)), said, *map(str, tables)])
 
 
 def score_tables(results: Results, most_differences: int | None = None) -> list[Table]:
@@ -44,7 +58,9 @@ def score_tables(results: Results, most_differences: int | None = None) -> list[
         _losses(results),
         _forgetting(results),
         _probes(results),
+        _costs(results),
         differences,
+        _curves(results),
         _retention(results),
     ]
     return [made for made in tables if made.rows]
@@ -61,7 +77,7 @@ def provenance(results: Results) -> Iterator[str]:
     for score in results.retention:
         if score.total.readded_entries or score.total.ignored_deletes:
             yield (
-                f"{score.memory} behind {score.gate} at {_budget(score)} re-added {score.total.readded_entries} "
+                f"{score.memory} behind {score.gate} at {budget_text(score)} re-added {score.total.readded_entries} "
                 f"entries and ignored {score.total.ignored_deletes} deletions, which gained it nothing."
             )
     yield from (f"In the data: {count:,} {what}." for what, count in results.anomalies.items())
@@ -76,7 +92,7 @@ def _gates(results: Results) -> Table:
     for score in results.gates:
         if score.part == "all" or not results.retention:
             row = [_PARTS[score.part], score.gate, _timing(score.hindsight), f"{score.users}/{results.users}"]
-            row += [f"{score.stored:.0%}", _interval(score.f1), _value(score.fnr), _value(score.fpr)]
+            row += [f"{score.stored:.0%}", interval_text(score.f1), _value(score.fnr), _value(score.fpr)]
             if published:
                 known = score.gate in published and score.part in columns
                 row.append(published[score.gate][columns[score.part]] if known else "-")
@@ -86,12 +102,22 @@ def _gates(results: Results) -> Table:
 
 
 def _retention(results: Results) -> Table:
+    kinds = [kind for kind in get_args(FactType) if any(kind in score.by_type for score in results.retention)]
     rows = [
-        [*_names(score), _timing(score.hindsight), f"{score.users}/{results.users}", _interval(score.retention)]
+        [
+            *_names(score),
+            _timing(score.hindsight),
+            f"{score.users}/{results.users}",
+            count_text(score.tokens_held),
+            *(_value(score.by_type.get(kind)) for kind in kinds),
+            interval_text(score.retention),
+        ]
         for score in results.retention
     ]
-    title = f"Memory Retention Rate ({results.settings['protocol']} protocol, {results.settings['judge']} judge)"
-    return Table(["Memory", "Gate", "Budget", "Decides", "Users", f"Retention [{CONFIDENCE:.0%}]"], rows, 4, title)
+    header = ["Memory", "Gate", "Budget", "Decides", "Users", "Tokens held", *kinds, f"Retention [{CONFIDENCE:.0%}]"]
+    return Table(
+        header, rows, 4, f"Memory Retention Rate ({results.settings['protocol']} protocol, {judge_text(results)})"
+    )
 
 
 def _losses(results: Results) -> Table:
@@ -115,14 +141,56 @@ def _forgetting(results: Results) -> Table:
 
 
 def _probes(results: Results) -> Table:
-    rows = [[*_names(s), *map(_interval, s.probe_accuracy.values())] for s in results.retention if s.probe_accuracy]
-    return Table(["Memory", "Gate", "Budget", "Own memory", "Shuffled", "Empty"], rows, 3, "Probe accuracy")
+    probed = [score for score in results.retention if score.probe_accuracy]
+    shown = {name: title for name, title in _CONTROLS.items() if any(name in s.probe_accuracy for s in probed)}
+    rows = [[*_names(score), *(interval_text(score.probe_accuracy.get(name)) for name in shown)] for score in probed]
+    return Table(["Memory", "Gate", "Budget", *shown.values()], rows, 3, "Probe accuracy")
+
+
+def _costs(results: Results) -> Table:
+    rows = [
+        [
+            *(_names(own.cell) if own.cell else ["-", own.system, "-"]),
+            *("unknown" if n is None else f"{n:,}" for n in (own.calls, own.input_tokens, own.output_tokens)),
+            dollars(own.cost),
+            _milliseconds(own.write_seconds) if own.cell else "-",
+            _milliseconds(own.search_seconds) if own.cell and results.settings["probe"] else "-",
+        ]
+        for own in results.costs
+        if own.cell or own.calls != 0
+    ]
+    header = ["Memory", "Gate", "Budget", "Calls", "Tokens in", "Tokens out", "Cost", "Write", "Search"]
+    free = all(own.calls == 0 for own in results.costs)
+    return Table(header, [] if free else rows, 3, "What each system takes, as if it were run alone")
+
+
+def _curves(results: Results) -> Table:
+    rows = [
+        [c.memory, c.gate, c.budget or "-", f"{c.token_budgets[0]:,} to {c.token_budgets[-1]:,}", interval_text(c.area)]
+        for c in results.curves
+    ]
+    title = f"Area under retention against log tokens ({judge_text(results)})"
+    return Table(["Memory", "Gate", "Entries", "Tokens", f"Area [{CONFIDENCE:.0%}]"], rows, 4, title)
+
+
+def judge_text(results: Results) -> str:
+    """With its version and its measured error, which belong beside every score."""
+    known = [[own.library, own.measured_error] for own in results.components["judge"]]
+    return ", ".join(filter(None, [f"{results.settings['judge']} judge", *(known[0] if known else [])]))
+
+
+def count_text(mean: float | None) -> str:
+    return "unknown" if mean is None else f"{mean:,.0f}"
+
+
+def _milliseconds(seconds: float | None) -> str:
+    return "unknown" if seconds is None else f"{seconds * 1000:,.0f} ms"
 
 
 def _differences(results: Results, most: int | None) -> Table:
     wanted = [d for d in results.differences if d.measure == ("retention" if results.retention else "f1")]
     rows = [
-        [d.first, d.second, _measure(d), str(d.users), _interval(d.difference, "+")]
+        [d.first, d.second, _measure(d), str(d.users), interval_text(d.difference, "+")]
         for d in wanted[:most]
         if d.users > 1
     ]
@@ -133,15 +201,11 @@ def _differences(results: Results, most: int | None) -> Table:
 
 
 def _measure(difference: Difference) -> str:
-    return "F1" if difference.measure == "f1" else f"retention at {_budget(difference)}"
+    return "F1" if difference.measure == "f1" else f"retention at {budget_text(difference)}"
 
 
 def _names(cell: Cell) -> list[str]:
-    return [cell.memory, cell.gate, _budget(cell)]
-
-
-def _budget(cell: Cell | Difference) -> str:
-    return f"{cell.budget}, {cell.token_budget} tokens" if cell.token_budget else str(cell.budget)
+    return [cell.memory, cell.gate, budget_text(cell)]
 
 
 def _component(component: Component) -> str:
@@ -157,7 +221,7 @@ def _value(estimate: Estimate | None) -> str:
     return f"{estimate.value:.3f}" if estimate else "-"
 
 
-def _interval(estimate: Estimate | None, sign: str = "") -> str:
+def interval_text(estimate: Estimate | None, sign: str = "") -> str:
     if estimate is None:
         return "-"
     bounds = "" if estimate.low is None else f" [{estimate.low:{sign}.3f}, {estimate.high:{sign}.3f}]"

@@ -1,9 +1,9 @@
 """The settings of `gate`, `evaluate` and `calibrate`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from permem_gen.benchmark.schema import Variant
 from permem_gen.benchmark.selection import Selection
@@ -13,20 +13,29 @@ from permem_gen.core.embeddings import DEFAULT_EMBEDDER
 from permem_gen.core.settings import Count, Name, OneOrMore
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
+from permem_gen.scoring.plugins.naming import Choice, Chosen
 
 RetentionProtocol = Literal["exact", "reference"]
+Control = Literal["full_history", "bm25"]
+DEFAULT_BUDGET = 200
+
+_EntryBudget = Annotated[Count | None, BeforeValidator(lambda given: None if str(given).lower() == "none" else given)]
 
 
 class ScoreSettings(CallSettings, Selection):
-    gate: Annotated[OneOrMore[Name | type], Field(min_length=1)] = ["universal", "oracle"]
-    memory: Annotated[OneOrMore[Name | type], Field(min_length=1)] = ["raw"]
-    budget: Annotated[OneOrMore[Count], Field(min_length=1)] = [200]
+    gate: Annotated[OneOrMore[Chosen], Field(min_length=1)] = [Choice(use="universal"), Choice(use="oracle")]
+    memory: Annotated[OneOrMore[Chosen], Field(min_length=1)] = [Choice(use="raw")]
+    budget: Annotated[OneOrMore[_EntryBudget], Field(min_length=1)] = [DEFAULT_BUDGET]
     token_budget: OneOrMore[Count] = []
-    eviction: Name | type = "oldest"
-    judge: Name | type = "local"
+    eviction: Chosen = Choice(use="oldest")
+    judge: Chosen = Choice(use="local")
     protocol: RetentionProtocol = "exact"
     granularity: Literal["session", "turn"] = "session"
     probe: bool = False
+    retrieve: Count = 10
+    probe_controls: OneOrMore[Control] = list(get_args(Control))
+    plugin_timeout: Annotated[float, Field(gt=0)] = 1800
+    fresh: bool = False
     variant: Variant = "dynamic"
     embedder: Name = DEFAULT_EMBEDDER
     prompts: Name | None = None

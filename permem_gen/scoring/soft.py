@@ -10,7 +10,7 @@ from permem_gen.core.seeds import dice
 from permem_gen.core.words import words
 from permem_gen.scoring.harness import Harness
 from permem_gen.scoring.lives import Lifetime
-from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.plugins.finding import Plugin
 from permem_gen.scoring.probes import askable
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.scoring.results import Cell, Probe
@@ -36,7 +36,9 @@ async def probe_soft(
         return []
     due = defaultdict(list)
     for life in asked:
-        due[life.checks[-1]].append((life.fact, _options(life.fact, [other.fact for other in asked], harness.embedder)))
+        due[life.checks[-1]].append(
+            (life.fact, _options(life.fact, [other.fact for other in asked], harness.launcher.embedder))
+        )
     async with harness.start(memory, "memory") as running:
         for now, chat in enumerate(harness.chats):
             if stored[now]:

@@ -1,15 +1,15 @@
 """Gathers users' scores into means, intervals and paired differences. It keeps a few numbers for each user."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from permem_gen.benchmark.schema import Session, Shift
-from permem_gen.core.statistics import DIFFERENCE, Figures, estimate, mean_of
+from permem_gen.benchmark.schema import FactType, Session, Shift
+from permem_gen.core.statistics import DIFFERENCE, Estimate, Figures, estimate, mean_of
 from permem_gen.scoring.results import (
     Cell,
     Difference,
@@ -17,13 +17,16 @@ from permem_gen.scoring.results import (
     Probe,
     RetentionScore,
     Tally,
+    TokenCurve,
     UserFailure,
     UserRetention,
 )
 from permem_gen.scoring.user_scores import Scored
 
+K = TypeVar("K")
+
 _PARTS = ("all", "before_shift", "after_shift", "demoted_domain")
-_CONTROLS = ("own", "shuffled", "empty")
+_CONTROLS = ("own", "shuffled", "empty", "full_history", "bm25")
 # The order of a user's counts: rightly stored, wrongly stored, missed, rightly skipped, unlabelled stored and skipped.
 _OUTCOMES = [(True, True), (False, True), (True, False), (False, False), (None, True), (None, False)]
 
@@ -34,7 +37,7 @@ class Summary:
         self._hindsight = {"universal": False} | hindsight
         self._counts: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
         self._retention: dict[Cell, dict[str, UserRetention]] = defaultdict(dict)
-        self._probes: dict[Cell, list[list[float]]] = defaultdict(list)
+        self._probes: dict[Cell, list[dict[str, float]]] = defaultdict(list)
         self.failures: list[UserFailure] = []
         self.users = 0
 
@@ -54,7 +57,8 @@ class Summary:
             elif isinstance(row, Probe):
                 probes[row.cell].append(row)
         for cell, rows in probes.items():
-            self._probes[cell].append([fmean(getattr(row, control) for row in rows) for control in _CONTROLS])
+            verdicts = {control: [getattr(row, control) for row in rows] for control in _CONTROLS}
+            self._probes[cell].append({control: fmean(own) for control, own in verdicts.items() if None not in own})
 
     def gates(self) -> list[GateScore]:
         """Sessions are pooled over users, as in the paper."""
@@ -77,7 +81,8 @@ class Summary:
     def retention(self) -> list[RetentionScore]:
         scores = []
         for cell, rows in self._retention.items():
-            rates, by_control = self._rates(cell), zip(_CONTROLS, zip(*self._probes[cell], strict=True), strict=False)
+            rates, probes = self._rates(cell), self._probes[cell]
+            whole = [control for control in _CONTROLS if all(control in user for user in probes)]
             scores.append(
                 RetentionScore(
                     **dict(cell),
@@ -85,10 +90,28 @@ class Summary:
                     users=len(rates) or len(self._probes[cell]),
                     retention=mean_of(list(rates.values())),
                     total=_total(list(rows.values())),
-                    probe_accuracy={name: mean for name, values in by_control if (mean := mean_of(values))},
+                    probe_accuracy=_means(probes, whole),
+                    by_type=_means([row.retention_by_type for row in rows.values()], get_args(FactType)),
+                    tokens_held=_plain_mean([row.tokens_held for row in rows.values()]),
+                    entries_held=_plain_mean([row.entries_held for row in rows.values()]),
                 )
             )
         return scores
+
+    def curves(self) -> Iterator[TokenCurve]:
+        sweeps: dict[tuple[str, str, int | None], dict[int, dict[str, float]]] = defaultdict(dict)
+        for cell in self._retention:
+            if cell.token_budget:
+                sweeps[cell.memory, cell.gate, cell.budget][cell.token_budget] = self._rates(cell)
+        for (memory, gate, budget), rates in sweeps.items():
+            tokens = sorted(rates)
+            users = [user for user in rates[tokens[0]] if all(user in own for own in rates.values())]
+            if len(tokens) > 1:
+                axis = np.log(np.divide(tokens, tokens[0])) / np.log(tokens[-1] / tokens[0])
+                if area := mean_of([float(np.trapezoid([rates[n][user] for n in tokens], axis)) for user in users]):
+                    yield TokenCurve(
+                        memory=memory, gate=gate, budget=budget, token_budgets=tokens, users=len(users), area=area
+                    )
 
     def differences(self) -> Iterator[Difference]:
         for second, first in combinations(self._hindsight, 2):
@@ -113,6 +136,14 @@ class Summary:
 
     def _rates(self, cell: Cell) -> dict[str, float]:
         return {user: row.retention for user, row in self._retention[cell].items() if row.retention is not None}
+
+
+def _means(by_user: Sequence[Mapping[K, float]], names: Iterable[K]) -> dict[K, Estimate]:
+    return {name: mean for name in names if (mean := mean_of([user[name] for user in by_user if name in user]))}
+
+
+def _plain_mean(values: list[float | None]) -> float | None:
+    return fmean(known) if (known := [value for value in values if value is not None]) else None
 
 
 def _parts(session: Session, shifts: list[Shift]) -> tuple[str, ...]:

@@ -1,8 +1,7 @@
 """What a job will score, found and checked before any of it runs."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib.metadata import entry_points, version
+from importlib.metadata import entry_points
 from typing import Literal
 
 from permem_gen.benchmark.formats.paper.files import SessionFiles
@@ -14,7 +13,11 @@ from permem_gen.llm.settings import Role
 from permem_gen.scoring.gates.baselines import Universal
 from permem_gen.scoring.judges.verbatim import Verbatim
 from permem_gen.scoring.memories.snapshots import Snapshots, snapshot_files
-from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.plugins.finding import Plugin
+from permem_gen.scoring.plugins.naming import Choice
+from permem_gen.scoring.plugins.running import Launcher
+from permem_gen.scoring.plugins.source import source_digest
+from permem_gen.scoring.registry import Kind
 from permem_gen.scoring.results import Component
 from permem_gen.scoring.settings import ScoreSettings
 
@@ -34,12 +37,27 @@ class ScoredSystems:
         return [*roles, "answerer", "judge"] if self._probing else roles
 
     @property
+    def launcher(self) -> Launcher:
+        return Launcher(embedder(self.settings.embedder), self.settings.plugin_timeout)
+
+    @property
+    def may_call_models_unseen(self) -> list[str]:
+        """A plugin says that it calls none with `model_roles = ()`."""
+        parts = [*self.gates, *self.memories, *self._judges, *([self.eviction] if self.memories else [])]
+        return [part.name for part in parts if not part.built_in and part.declares("model_roles", None) not in ((), [])]
+
+    @property
     def soft(self) -> list[Plugin]:
         return [memory for memory in self.memories if memory.declares("soft_vectors")]
 
     @property
     def trained(self) -> list[Plugin]:
         return [part for part in self._parts if part.model_for]
+
+    def roles_of(self, names: set[str]) -> list[Role]:
+        """Those through which the plugins among these reach a model."""
+        kinds: dict[Role, list[Plugin]] = {"gate": self.gates, "memory": self.memories, "judge": self._judges}
+        return [role for role, parts in kinds.items() if any(p.name in names and not p.built_in for p in parts)]
 
     def for_user(self, user: User) -> "ScoredSystems":
         memories = [memory.for_user(user) for memory in self.memories]
@@ -51,7 +69,7 @@ class ScoredSystems:
 
     def built_in_only(self) -> "ScoredSystems":
         gates = [gate if gate.built_in else Plugin(gate.name, Universal) for gate in self.gates]
-        memories = [memory for memory in self.memories if memory.built_in and not memory.declares("runs_own_model")]
+        memories = [memory for memory in self.memories if memory.built_in and memory.declares("rehearsed", True)]
         judge = self.judge if self.judge.built_in else Plugin(self.judge.name, Verbatim)
         return replace(self, gates=gates, memories=memories, judge=judge)
 
@@ -74,12 +92,12 @@ class ScoredSystems:
             role = (part.declares("model_roles") or [role])[-1]
             # A plugin that declares no roles may still have used the model through its tools.
             calls = role in role_models.opened and (part.declares("model_roles") or not part.built_in)
-            library, own = part.declares("wraps_library"), part.declares("version", None)
             disabled = part.declares("disabled", ())
             return Component(
                 name=part.name,
                 model=role_models[role][0].name if calls else None,
-                library=f"{library} {version(library)}" if library else own and str(own),
+                library=part.version,
+                measured_error=part.declares("measured_error", None),
                 disabled=[disabled] if isinstance(disabled, str) else list(map(str, disabled or ())),
             )
 
@@ -112,17 +130,24 @@ class ScoredSystems:
 
 
 def find_systems(settings: ScoreSettings, *, with_memories: bool) -> ScoredSystems:
-    find = partial(entry_points(group="permem_gen.finders")["trained"].load(), settings)
+    finder = entry_points(group="permem_gen.finders")["trained"].load()
+
+    def find(kind: Kind, choice: Choice) -> Plugin:
+        plugin: Plugin = finder(settings, kind, choice.use).as_chosen(choice)
+        if check := plugin.declares("check_argument"):
+            check(plugin.argument, embedder(settings.embedder))
+        return replace(plugin, source=source_digest(plugin))
+
     gates = [find("gates", gate) for gate in settings.gate]
     memories = [find("memories", memory) for memory in settings.memory] if with_memories else []
     for plugins in (gates, memories):
         if len({plugin.name for plugin in plugins}) < len(plugins):
-            raise InputError("Two of the classes have the same name, so their rows could not be told apart.")
+            raise InputError(
+                "Two classes have the same name, so their rows would be mixed up. Write one as NAME=CLASS."
+            )
     for plugin in gates + memories:
-        if check := plugin.declares("check_argument"):
-            check(plugin.argument, embedder(settings.embedder))
         if plugin.declares("session_only") and settings.granularity == "turn":
             raise InputError(f"{plugin.name} works on whole sessions only. Leave out --granularity turn.")
     snapshots = {memory.name: snapshot_files(memory.argument) for memory in memories if memory.cls is Snapshots}
-    judge = find("judges", settings.judge if memories else "verbatim")
+    judge = find("judges", settings.judge if memories else Choice(use="verbatim"))
     return ScoredSystems(settings, gates, memories, find("evictions", settings.eviction), judge, snapshots)

@@ -5,8 +5,8 @@ from functools import partial
 
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.errors import InputError
-from permem_gen.scoring import plugins
-from permem_gen.scoring.plugins import Plugin
+from permem_gen.scoring.plugins import finding
+from permem_gen.scoring.plugins.finding import Plugin
 from permem_gen.scoring.registry import Kind
 from permem_gen.scoring.settings import ScoreSettings
 from permem_gen.training.folder import Training, read_training
@@ -21,15 +21,15 @@ def find(settings: ScoreSettings, kind: Kind, wanted: str | type) -> Plugin:
     method = owners.get(head, "")
     learned = getattr(METHODS[method], kind)[head] if method else None
     if not learned or (learned.needs_folder and not colon):
-        return plugins.find(kind, wanted, also=owners)
+        return finding.find(kind, wanted, also=owners)
     require_extra(method)
     training = _finished(method, folder, settings) if colon else None
     if method == "amac":
         with_model = _amac_asks_a_model(training, settings)
     else:
         with_model = bool(learned.with_model) and settings.names_a_model("answerer", "judge")
-    declared: dict[str, object] = {"runs_own_model": METHODS[method].trains_a_language_model}
-    if declared["runs_own_model"] and (settings.batch or settings.batch_files):
+    declared: dict[str, object] = {"rehearsed": not METHODS[method].trains_a_language_model}
+    if METHODS[method].trains_a_language_model and (settings.batch or settings.batch_files):
         raise InputError(f"{wanted} runs its model on this machine, so leave out --batch and --batch-files.")
     if method == "memfold":
         declared["soft_vectors"] = TrainSettings.model_validate(training.settings if training else {}).memfold.vectors

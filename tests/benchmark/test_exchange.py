@@ -49,7 +49,7 @@ def current_facts(user):
     return [fact for fact in user.facts if fact.id not in {other.supersedes for other in user.facts}]
 
 
-def test_longmemeval_marks_the_evidence_and_its_ids_give_nothing_away():
+def test_longmemeval_marks_the_evidence_and_its_ids_give_no_label_away():
     instances = exported("sample", "longmemeval")
     facts = [(user, fact) for user in permem_gen.load("sample") for fact in current_facts(user)]
     assert len({instance["question_id"] for instance in instances}) == len(facts)
@@ -57,7 +57,9 @@ def test_longmemeval_marks_the_evidence_and_its_ids_give_nothing_away():
         assert (instance["question"], instance["answer"]) == (fact.probing_question, fact.answer)
         assert (instance["question_type"] == "knowledge-update") == bool(fact.supersedes)
         ids, haystack = instance["haystack_session_ids"], instance["haystack_sessions"]
-        assert len(set(ids)) == len(haystack) == len(user.sessions) and all(int(name, 16) for name in ids)
+        assert len(set(ids)) == len(haystack) == len(user.sessions) and all(
+            int(name.removeprefix("answer_"), 16) for name in ids
+        )
         marked = [(s, t) for s, chat in enumerate(haystack) for t, turn in enumerate(chat) if turn.get("has_answer")]
         ((at, turn),) = marked
         assert fact in user.sessions[at].gt_memory and turn == fact.evidence_turn
@@ -168,8 +170,8 @@ def test_locomo_keeps_its_authors_and_its_licence():
     ("text", "message"),
     [
         ('[{"conversation": ', "not valid JSON"),
-        ("[]", "not in LoCoMo's format"),
-        ('[{"question_id": "q", "haystack_sessions": []}]', "not in LoCoMo's format"),
+        ("[]", "no known format"),
+        ('[{"question_id": "q", "haystack_sessions": []}]', "no chat in which"),
         ('{"conversation": {"speaker_a": "Ida"}}', "needs speaker_a, speaker_b and a session"),
         ('{"conversation": {"speaker_a": "Ida", "speaker_b": "Ida", "session_1": [1]}}', "twice"),
     ],

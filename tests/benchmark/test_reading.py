@@ -20,7 +20,7 @@ def test_an_export_reads_back_as_a_folder_and_as_a_zip(job):
     for source in ("paper", "paper.zip"):
         benchmark = permem_gen.load(source)
         (user,) = benchmark
-        assert user.sessions == [s.model_copy(update={"date": None}) for s in original.sessions]
+        assert user.sessions == original.sessions
         assert user.shift == original.shift.model_copy(update={"name": "", "description": ""})
         assert benchmark.anomalies == {}
 

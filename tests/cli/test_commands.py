@@ -82,7 +82,7 @@ def test_export_writes_the_papers_layout_and_overwrites_nothing(job):
     assert len(list(Path("paper", user.id).iterdir())) == len(user.sessions)
     session = json.loads(Path("paper", user.id, "session_0001.json").read_text())
     assert " ".join(session) == (
-        "uuid session_id month domain memory_required project_id project_title event_id event_title "
+        "uuid session_id month date domain memory_required project_id project_title event_id event_title "
         "event_description gt_memory dialogue anchor_life_event cross_domain_links"
     )
     assert Path("paper/static_cutoffs.csv").read_text().split()[1] == f"{user.id},{user.shift.first_session - 1}"

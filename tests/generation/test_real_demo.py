@@ -7,7 +7,7 @@ import permem_gen
 from permem_gen.auditing.checks.parsed import gist
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_a_real_small_model_generates_a_valid_benchmark():
     plan = {"before_shift": {"sessions": 4}, "long_horizon_domains": 1, "transient_domains": 1, "months_per_anchor": 12}
     result = permem_gen.generate(

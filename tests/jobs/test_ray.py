@@ -15,6 +15,7 @@ pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the extra ra
 pytestmark = pytest.mark.heavy
 
 
+@pytest.mark.slow
 def test_two_nodes_give_the_same_data_though_a_worker_is_killed(job, provider):
     def pause_for_the_kill(call):
         if len(provider.calls) > 60 and not Path("killed").exists():

@@ -208,6 +208,7 @@ class TestRealModel:
             asyncio.run(close_early())
 
     @pytest.mark.usefixtures("empty_cache")
+    @pytest.mark.slow
     def test_a_file_of_ones_own_runs_and_is_left_alone(self, tmp_path):
         from permem_gen.llm.local.convert import convert
         from permem_gen.llm.local.weights import download

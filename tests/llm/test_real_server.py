@@ -39,6 +39,7 @@ def ollama(tmp_path):
             server.terminate()
 
 
+@pytest.mark.slow
 def test_ollama_gives_a_valid_benchmark_and_its_cut_prompts_stop_a_run(ollama, provider):
     calls = {"api_base": ollama, "temperature": 0, "max_tokens": 500, "concurrency": 1, "progress": False}
     scripted = {"model": "openai/scripted", "api_base": provider.url}  # so small a model passes over most personas

@@ -165,7 +165,7 @@ def test_results_show_retention_gate_errors_and_why_facts_were_lost(visit, plain
     expect(page.locator(".chart")).to_contain_text("Gate error: stored (3)")
     page.get_by_role("link", name="Facts").click()
     expect(page.locator("tbody tr").first).to_contain_text("Held 1, Evicted 2–6")
-    page.get_by_label("Memory", exact=True).select_option("raw behind late.py:Late, budget 50")
+    page.get_by_label("Memory", exact=True).select_option("raw behind late.py:Late, 50 entries")
     expect(page.locator("tbody tr").first).to_contain_text("Gated out 1–6")
 
 

@@ -1,5 +1,4 @@
 import datetime
-import importlib.util
 import json
 import os
 import subprocess
@@ -10,8 +9,6 @@ from methods import SECRET, chat, marked_benchmark, reply_by_field, running, sco
 from provider import error
 
 from permem_gen.core.errors import CallFailed, PermemError
-
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mem0"), reason="needs the mem0 extra")
 
 WATCHED_RUN = """
 import json, sys
@@ -39,7 +36,7 @@ def python(code, *arguments, **environment):
 
 
 def extracts(provider, *texts):
-    reply_by_field(provider, memory={"memory": [{"id": str(n), "text": text} for n, text in enumerate(texts)]})
+    reply_by_field(provider, memory={"memory": [{"text": text, "attributed_to": "user"} for text in texts]})
 
 
 @pytest.fixture
@@ -80,7 +77,12 @@ def test_a_long_session_is_written_in_chunks_of_whole_exchanges(memory, provider
 
 
 def test_malformed_json_is_repaired_or_fails(memory, provider):
-    replies = iter(['{"memory": [{"text": "Keeps', 'Here it is: {"memory": [{"text": "Keeps bees"}]} Done.'])
+    replies = iter(
+        [
+            '{"memory": [{"text": "Keeps',
+            'Here it is: {"memory": [{"text": "Keeps bees", "attributed_to": "user"}]} Done.',
+        ]
+    )
     provider.script = lambda call: next(replies, '{"facts": ["Sings"]}')
     memory.write(chat("I keep bees."))
     assert memory.texts() == ["Keeps bees"]
@@ -112,12 +114,14 @@ def test_it_is_silent_writes_nothing_at_home_and_reaches_only_the_provider(provi
     (home := tmp_path / "home").mkdir()
     run = python(WATCHED_RUN, provider.url, HOME=str(home), USERPROFILE=str(home))
     assert (run.returncode, run.stderr) == (0, "")
-    assert json.loads(run.stdout) == [["127.0.0.1", provider.server_port]]
+    addresses = json.loads(run.stdout)
+    assert len(addresses) == 2 and ["127.0.0.1", provider.server_port] in addresses  # the other is its endpoint
+    assert {host for host, _ in addresses} == {"127.0.0.1"}
     assert not list(home.iterdir())
 
 
 def test_without_the_extra_it_says_how_to_install_it():
-    hidden = "import sys; sys.modules['mem0'] = None; from permem_gen.scoring.memories.mem0 import Mem0"
+    hidden = "import sys; sys.modules['mem0'] = None; from permem_gen.scoring.memories.libraries.mem0 import Mem0"
     assert (
         "InputError: The memory system 'mem0' needs the 'mem0' extra"
         in python(f"{hidden}; Mem0.check_argument('', 0)").stderr

@@ -217,7 +217,7 @@ def test_probes_use_the_systems_search_beside_shuffled_and_empty_controls(provid
     pairs = [("a", "1"), ("b", "2")]
     facts = [{"fact": f"{name} is {n}", "probing_question": f"What is {name}?", "answer": n} for name, n in pairs]
     write_bench(ann=[session("a is 1", "b is 2", facts=facts)])
-    results = evaluate(memory=Searching, budget=[1, 2], probe=True, **model)
+    results = evaluate(memory=Searching, budget=[1, 2], probe=True, probe_controls=[], **model)
     accuracy = [{name: mean.value for name, mean in score.probe_accuracy.items()} for score in results.retention]
     assert accuracy == [{"own": 0.5, "shuffled": 0, "empty": 0}, {"own": 1, "shuffled": 0, "empty": 0}]
 

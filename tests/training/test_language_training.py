@@ -207,6 +207,7 @@ def test_gradients_reach_only_what_each_stage_trains(small, uneven_rewards, monk
 @pytest.mark.parametrize(
     ("method", "stops"), [("membuilder", ["warm-up", "reward"]), ("memfold", ["reasoning", "reader", "on-policy"])]
 )
+@pytest.mark.slow
 def test_an_interrupted_training_resumes_to_the_same_weights(small, uneven_rewards, monkeypatch, method, stops):
     small |= {"checkpoint_seconds": 0, "steps": 4}
     train(method, out="whole", **small)
@@ -244,6 +245,7 @@ def test_a_trained_policy_reloads_as_it_was_saved_and_scores_the_same_anywhere(s
     assert usage.model.startswith(f"trained/{method}-") and usage.calls == usage.good_replies >= 3
 
 
+@pytest.mark.slow
 def test_memfold_reloads_and_is_scored_by_its_probes_with_both_controls(small, monkeypatch):
     kept, measured = [], memfold._measured
     monkeypatch.setattr(memfold, "_measured", lambda *given: (kept.append(given[1]), measured(*given))[1])
@@ -322,12 +324,14 @@ def test_a_wrong_base_is_explained_and_the_folder_can_be_used_again(small):
 
 
 @pytest.mark.parametrize("method", ["membuilder", "memfold"])
+@pytest.mark.slow
 def test_the_gpu_settings_run_on_a_tiny_model(small, method):
     small |= {"steps": 1, "memfold": {"heads": 1} if method == "memfold" else None}
     training = train(method, bees(), config=ROOT / "examples/train_gpu.toml", **small)
     assert training.finished and training.settings["lora"]["activation_checkpointing"]
 
 
+@pytest.mark.slow
 def test_smollm2_learns_memory_r1s_format_from_the_reference_memories():
     lora = {"warm_up_steps": 8, "warm_up_rate": 0.003, "batch": 1, "reward_steps": 1, "rollouts": 2}
     training = train("memory-r1", bees(), lora=lora | {"most_reply_tokens": 32})

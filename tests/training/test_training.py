@@ -37,7 +37,7 @@ def torch():
     return pytest.importorskip("torch")
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_trained_amac_retains_more_than_untrained_and_than_raw_and_evicts_better(amac):
     scores = retention(evaluate("sample", memory=["raw", "amac", f"amac:{amac}"], budget=30, judge="local"))
     assert scores[f"amac:{amac}"] > max(scores["raw"], scores["amac"]) + 0.05
@@ -46,6 +46,7 @@ def test_trained_amac_retains_more_than_untrained_and_than_raw_and_evicts_better
     assert evicting.usage == []
 
 
+@pytest.mark.slow
 def test_trained_icml_retains_more_than_untrained_and_than_raw(torch):
     training = train("icml", users=8, sessions=40, folds=2, icml={"rounds": 30})
     before, after = training.left_out["untrained"], training.left_out["trained"]
@@ -84,6 +85,7 @@ def test_what_a_model_learns_does_not_depend_on_the_users_it_leaves_out(torch):
         assert weights_of(f"{method}-one") == weights_of(f"{method}-other")
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_to_the_same_weights_and_curve(torch):
     Path("config.toml").write_text("checkpoint_seconds = 0\ncross_fit = false\n[icml]\nrounds = 25")
     command = ["train", "icml", "sample", "--users", 2, "--sessions", 12, "--config", "config.toml", "--out"]
@@ -102,6 +104,7 @@ def test_a_killed_training_resumes_to_the_same_weights_and_curve(torch):
     assert not list(Path("killed").rglob("checkpoints"))
 
 
+@pytest.mark.slow
 def test_the_delayed_reward_can_be_left_out_and_online_learning_keeps_to_one_user(torch):
     command = ["train", "icml", "sample", "--users", 2, "--sessions", 12, "--steps", 4, "--json", "--out"]
     ablated = json.loads(cli(*command, "ablated", "--no-delayed-reward").stdout)

@@ -11,6 +11,9 @@ from permem_gen.auditing.checks.parsed import SessionDigest, UserText, digests
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.summary import Needs, needs
 
+SIMULATED = "simulated sessions"
+"""Only these have labels. In real chats, a speaker who sounds like the other, or who repeats things, is no flaw."""
+
 
 def function(name: str) -> Any:
     return resolve_name(f"{__package__}.{name}")
@@ -30,6 +33,7 @@ class Gathered:
             self.sessions += digests(parsed)
             self.profiles[user.id] = needs(user)
             self.counts["sessions"] += len(user.sessions)
+            self.counts[SIMULATED] += sum(session.memory_required is not None for session in user.sessions)
             self.counts["transient sessions"] += sum(session.memory_required is False for session in user.sessions)
             self.counts["requests to forget"] += sum(len(session.forgets) for session in user.sessions)
             self.counts["facts"] += len(user.facts)
@@ -47,6 +51,6 @@ class UserSearch(Topic):
 
     def __call__(self, gathered: Gathered) -> Check:
         count, flaws = gathered.counts[self.among], gathered.flaws[self.name]
-        if not count and not flaws:
+        if not count and (not flaws or self.among == SIMULATED):
             return self.skipped(f"The benchmark records no {self.among}.")
         return self.of_flaws(flaws, f"{count:,} {self.among}")

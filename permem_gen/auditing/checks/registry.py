@@ -4,7 +4,7 @@ To flag single sessions or facts, add a `UserSearch`, whose function takes a `Us
 compare users, add `module:function`, which takes `Gathered` and gives a `Check`.
 """
 
-from permem_gen.auditing.checks.gathered import UserSearch
+from permem_gen.auditing.checks.gathered import SIMULATED, UserSearch
 
 CHECKS: list[str | UserSearch] = [
     "shortcuts:length",
@@ -25,9 +25,9 @@ CHECKS: list[str | UserSearch] = [
         "grounding:said_after_forgetting",
         "requests to forget",
     ),
-    UserSearch("role_confusion", "Role confusion", "simulation:role_confusion", "sessions"),
-    UserSearch("leaked_prompts", "Leaked prompt text", "simulation:leaked_prompts", "sessions"),
-    UserSearch("markup", "Reasoning markup and chat-template tokens", "simulation:markup", "sessions"),
+    UserSearch("role_confusion", "Role confusion", "simulation:role_confusion", SIMULATED),
+    UserSearch("leaked_prompts", "Leaked prompt text", "simulation:leaked_prompts", SIMULATED),
+    UserSearch("markup", "Reasoning markup and chat-template tokens", "simulation:markup", SIMULATED),
     "language:wrong_language",
     "variety:repeated_dialogues",
     "variety:stock_openings",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from permem_gen.auditing.checks.gathered import Gathered
+from permem_gen.auditing.checks.gathered import SIMULATED, Gathered
 from permem_gen.auditing.checks.outcome import Check, Finding, Flaw, Topic
 from permem_gen.auditing.checks.parsed import SessionDigest
 from permem_gen.core.words import jaccard
@@ -63,6 +63,8 @@ def profile_diversity(gathered: Gathered) -> Check:
 
 
 def repeated_dialogues(gathered: Gathered) -> Check:
+    if not gathered.counts[SIMULATED]:
+        return _REPEATS.skipped(f"The benchmark records no {SIMULATED}.")
     return _REPEATS.of_flaws(_repeats(gathered.sessions), f"{len(gathered.sessions):,} sessions")
 
 
@@ -80,6 +82,8 @@ def _repeats(digests: Sequence[SessionDigest]) -> Iterator[tuple[str, Flaw]]:
 
 
 def stock_openings(gathered: Gathered) -> Check:
+    if not gathered.counts[SIMULATED]:
+        return _OPENINGS.skipped(f"The benchmark records no {SIMULATED}.")
     digests = gathered.sessions
     openings: dict[str, list[SessionDigest]] = defaultdict(list)
     for digest in digests:

@@ -20,11 +20,11 @@ def json_rows(text: str, name: str) -> Iterator[Row]:
             yield checked_row(item, where)
 
 
-def json_items(text: str, name: str) -> Iterator[tuple[Any, str]]:
-    """Each line of JSONL or item of a JSON array, with where it is."""
+def json_items(text: str, name: str, *, unwrap: bool = True) -> Iterator[tuple[Any, str]]:
+    """Each line of JSONL or item of a JSON array, with where it is. With `unwrap`, the array may be in an object."""
     documents = list(_documents(text, name))
     if len(documents) == 1:
-        items = _array_in(documents[0][0], wrapped=not name.lower().endswith((".jsonl", ".ndjson")))
+        items = _array_in(documents[0][0], wrapped=unwrap and not name.lower().endswith((".jsonl", ".ndjson")))
         if items is not None:
             return ((item, f"{name}, item {number}") for number, item in enumerate(items, 1))
     return iter(documents)

@@ -24,8 +24,8 @@ class Pair:
 
 
 def read_pairs(source: str) -> list[Pair]:
-    """A table, or `sample` for the pairs that ship with the package."""
-    path = shipped("outputs/sample") / "judge_pairs.jsonl" if source == "sample" else typed_path(source)
+    """A table, or `reference` or `sample` for the pairs that ship with the package."""
+    path = shipped(f"outputs/{source}/judge_pairs.jsonl") if source in ("sample", "reference") else typed_path(source)
     if not (pairs := [_pair(row) for row in read_rows(path, known_columns=_COLUMNS)]):
         raise InputError(f"{path} has no pairs. Each row needs: {', '.join(_COLUMNS)}.")
     return pairs

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from permem_gen.core.embeddings import Embedder
 from permem_gen.llm.client import Client
-from permem_gen.scoring.plugins import Plugin, Running, started, verdicts_from
+from permem_gen.scoring.plugins.finding import Plugin
+from permem_gen.scoring.plugins.metering import SystemMeter
+from permem_gen.scoring.plugins.running import Launcher, Running, verdicts_from
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,6 @@ class RunningJudge:
 
 
 @asynccontextmanager
-async def judging(judge: Plugin, client: Client, embedder: Embedder) -> AsyncIterator[RunningJudge]:
-    async with started(judge, client.playing("judge").in_stage("judge"), embedder) as running:
-        yield RunningJudge(running, embedder, judge.declares("entries_shown", 10))
+async def judging(judge: Plugin, client: Client, launcher: Launcher) -> AsyncIterator[RunningJudge]:
+    async with launcher.start(judge, client.playing("judge").in_stage("judge"), SystemMeter(client.gateway)) as running:
+        yield RunningJudge(running, launcher.embedder, judge.declares("entries_shown", 10))

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
+from permem_gen.benchmark.formats.json_file import items, table, text
 from permem_gen.benchmark.schema import Fact
 from permem_gen.core.words import jaccard, words
 
@@ -91,16 +92,3 @@ def speakers_of(conversation: dict[str, Any]) -> list[str]:
 def turn_ids(evidence: Any) -> list[str]:
     """Ids such as `D3:12`, however they are listed, joined or padded."""
     return list(dict.fromkeys(f"D{session}:{turn}" for session, turn in _TURN_ID.findall(str(evidence))))
-
-
-def text(value: Any) -> str:
-    # Half of a surrogate pair is valid in JSON, but could not be written out again.
-    return "" if value is None else str(value).encode(errors="ignore").decode().strip()
-
-
-def items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
-
-
-def table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from permem_gen.benchmark.formats import KNOWN
 from permem_gen.core.decoding import decode, unreadable
 from permem_gen.core.errors import InputError
 
@@ -35,7 +36,7 @@ class SessionFiles:
                     raise InputError(f"{path} has one session twice: {twin} and {name}. Give the folder of just one.")
                 self.by_user[user][int(match[1])] = name
         if not self.by_user:
-            raise InputError(f"{path} has no manifest.json and no USER/session_0001.json files. Check the path.")
+            raise InputError(f"{path} has no manifest.json and no USER/session_0001.json files. {KNOWN}")
 
     def refuse_large_users(self) -> None:
         for user, files in self.by_user.items():

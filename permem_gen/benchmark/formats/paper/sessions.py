@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from permem_gen.benchmark.formats.paper.files import SessionFiles
+from permem_gen.benchmark.formats.times import time_of
 from permem_gen.benchmark.schema import EventRef, Fact, ForgetRequest, Session, Turn
 from permem_gen.core.errors import InputError
 
@@ -55,6 +56,7 @@ def _session(raw: dict[str, Any], number: int, last_month: int, ids: set[str], o
     return Session(
         session_id=number,
         month=month,
+        date=(time := time_of(raw.get("date"))) and time.date(),
         domain=_text(raw.get("domain")),
         memory_required=label,
         project_id=_as(_INTEGER, raw.get("project_id")),

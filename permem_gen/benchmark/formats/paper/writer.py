@@ -15,7 +15,7 @@ def write_permembench(benchmark: Benchmark, folder: Path) -> None:
     for user in benchmark:
         (folder / user.id).mkdir()
         for session in user.sessions:
-            fields = {"uuid": user.id} | session.model_dump(mode="json", exclude={"date", "ungrounded"})
+            fields = {"uuid": user.id} | session.model_dump(mode="json", exclude={"ungrounded"})
             fields = _without_unused(fields)
             text = json.dumps(fields, ensure_ascii=False, indent=1) + "\n"
             (folder / user.id / f"session_{session.session_id:04}.json").write_bytes(text.encode())
@@ -31,6 +31,8 @@ def write_permembench(benchmark: Benchmark, folder: Path) -> None:
 
 
 def _without_unused(fields: dict[str, Any]) -> dict[str, Any]:
-    """The paper has no asides and no requests to forget, so they are named only where there are some."""
+    """The paper has no dates, asides or requests to forget, so they are named only where there are some."""
     facts = [{key: value for key, value in fact.items() if key != "aside" or value} for fact in fields["gt_memory"]]
-    return {key: value for key, value in fields.items() if key != "forgets" or value} | {"gt_memory": facts}
+    return {key: value for key, value in fields.items() if key not in ("date", "forgets") or value} | {
+        "gt_memory": facts
+    }

@@ -1,1 +1,1 @@
-"""A judge that needs no key and no torch: a logistic model over how an entry's words and values match a fact's."""
+"""Judges that need no key and no torch. `judge` is the present one, and `first` its first version."""

@@ -1,73 +1,87 @@
-"""The verdict: a few rules for the plain cases, and the fitted model for the rest."""
+"""The verdict, in steps that each cost more than the last: likeness of meaning, words and values, then entailment."""
 
-import re
+import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
-from permem_gen.benchmark.fingerprint import text_fingerprint
+import numpy as np
+from numpy.typing import NDArray
+
+from permem_gen.core.embeddings import DEFAULT_EMBEDDER, embedder
 from permem_gen.core.files import read_record
+from permem_gen.core.language import sentences
 from permem_gen.core.records import Record
+from permem_gen.scoring.judges.local.entailment import entailment_features
+from permem_gen.scoring.judges.local.folds import JudgeWeights
 from permem_gen.scoring.judges.local.matching import Match
-from permem_gen.scoring.judges.local.statement import parse
-from permem_gen.scoring.linear import Linear
+from permem_gen.scoring.judges.local.quotation import stands_by_quotation
+from permem_gen.scoring.linear import Floats, Linear
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
-_LEAST_COVERAGE = 0.12  # below it an entry is unrelated, and not worth embedding
+_LEAST_COSINE = 0.25
+_LEAST_COVERAGE = 0.2
+_LEAST_ODDS_BY_WORDS = -3.0
+_ONE_AT_A_TIME = threading.Lock()  # each already uses every core
 
 
-class JudgeFold(Record):
-    left_out: list[str]
-    fingerprints: str
-    """Of the facts of the users left out."""
-    model: Linear
-
-
-class JudgeWeights(Record):
-    model: Linear
-    folds: list[JudgeFold]
-
-    def model_for(self, fact: str) -> Linear:
-        """The fold that left this fact's user out, or the whole model for a new fact."""
-        mark = text_fingerprint(fact)
-        return next((fold.model for fold in self.folds if mark in fold.fingerprints), self.model)
+class JudgeModel(Record):
+    by_words: Linear
+    with_entailment: Linear
 
 
 class LocalJudge:
     """It compares texts with the default embedder, which it was fitted with, whatever the job's is."""
 
     english_only = True
+    entries_shown = None
+    version = "version 2"
+    measured_error = "V2ERR"
 
     def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         model = shipped_weights().model_for(fact)
-        return [keeps(model, fact, entry) for entry in entries]
+        with _ONE_AT_A_TIME:
+            return [
+                near and keeps(model, fact, entry) for entry, near in zip(entries, are_near(fact, entries), strict=True)
+            ]
 
 
 @cache
-def shipped_weights() -> JudgeWeights:
-    return read_record(WEIGHTS_FILE, JudgeWeights)
+def shipped_weights() -> JudgeWeights[JudgeModel]:
+    return read_record(WEIGHTS_FILE, JudgeWeights[JudgeModel])
 
 
-def keeps(model: Linear, fact: str, entry: str) -> bool:
-    if (quoted := _quoted(fact, entry)) is not None:
+def are_near(fact: str, entries: Sequence[str]) -> list[bool]:
+    """Whether each has a sentence on the fact's topic."""
+    [wanted] = embedder(DEFAULT_EMBEDDER)([fact])
+    return [bool(max((_sentence_vectors(entry) @ wanted).tolist()) >= _LEAST_COSINE) for entry in entries]
+
+
+def keeps(model: JudgeModel, fact: str, entry: str) -> bool:
+    if (quoted := stands_by_quotation(fact, entry)) is not None:
         return quoted
     match = Match(fact, entry)
-    return not ruled_out(match) and bool(model(match.features()) > 0)
+    if (words := word_features(match)) is None or not may_keep(model.by_words, words):
+        return False
+    return bool(model.with_entailment(all_features(fact, match, words)) > 0)
 
 
-def ruled_out(match: Match) -> bool:
-    return match.coverage < _LEAST_COVERAGE or match.denied or match.about_someone_else
-
-
-def _quoted(fact: str, entry: str) -> bool | None:
-    """Whether an entry that has the fact word for word also stands by it. None if it does not have it."""
-    claim = re.escape(fact.strip().rstrip("."))
-    found = re.search(rf"(?<!\w){claim}(?!\w|[.,]\d)", entry, re.I) if claim else None
-    if not found:
+def word_features(match: Match) -> Floats | None:
+    """None for an entry that has next to none of the fact."""
+    if match.coverage < _LEAST_COVERAGE:
         return None
-    lead_in = re.split(r"[.!?;\n]", entry[: found.start()])[-1].rstrip(": \"'")
-    retracted = re.match(
-        r"\W*(?:(?:but|this|that|which|is)\W+)*(?:no longer|not) (?:true|any ?more)", entry[found.end() :], re.I
-    )
-    return not retracted and "claim" not in parse(f"{lead_in} claim").denied
+    return np.append(match.features(), [match.denied, match.about_someone_else])
+
+
+def may_keep(by_words: Linear, words: Floats) -> bool:
+    return bool(by_words(words) > _LEAST_ODDS_BY_WORDS)
+
+
+def all_features(fact: str, match: Match, words: Floats) -> Floats:
+    return np.append(words, entailment_features(match.window.text, fact))
+
+
+@lru_cache(maxsize=20_000)
+def _sentence_vectors(entry: str) -> NDArray[np.float32]:
+    return embedder(DEFAULT_EMBEDDER)(sentences(entry) or [entry])

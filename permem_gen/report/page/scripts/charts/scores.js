@@ -8,7 +8,7 @@ const SERIES_SYMBOLS = ["circle", "square", "triangle", "diamond", "star", "cros
 const CENTRED_LABEL = { labelAnchor: "center", labelArrow: false, labelOffset: 36 };
 
 // `scores` are those of one memory system, and `gates` names every gate in the results.
-export function retentionChart(scores, gates) {
+export function retentionChart(scores, gates, unit) {
   const budgets = d3.sort(new Set(scores.map((score) => score.budget)));
   const series = d3.groups(
     d3.sort(scores, (score) => score.budget),
@@ -36,7 +36,7 @@ export function retentionChart(scores, gates) {
       return { marks, entry: { label: labelOf(own[0]), ...look } };
     });
     const spread = budgets.at(-1) / budgets[0] >= 8;
-    const label = `Budget (entries${spread ? ", log scale" : ""})`;
+    const label = `Budget (${unit}${spread ? ", log scale" : ""})`;
     const x = { type: spread ? "log" : "linear", inset: 30 };
     const y = { domain: [0, 1], grid: true, label: "Retention", labelArrow: false };
     const axis = Plot.axisX(budgets, { ...CENTRED_LABEL, label, text: (budget) => budget.toLocaleString("en") });

@@ -13,20 +13,23 @@ export function resultsView({ results }) {
   }
   const gates = [...new Set([...results.gates, ...results.retention].map((score) => score.gate))];
   const scored = results.retention.filter((score) => score.retention);
+  const unit = scored.some((score) => score.token_budget) ? "tokens" : "entries";
   const charts = d3
     .flatGroup(
-      scored,
+      scored.filter((score) => score.token_budget ?? score.budget),
       (score) => score.memory,
-      (score) => score.token_budget,
+      (score) => (unit === "tokens" ? score.budget : null),
     )
-    .map(([memory, tokens, own]) => {
-      const title = `Retention against budget, ${memory}${tokens ? `, ${tokens} tokens` : ""}`;
-      return chartCard(title, retentionChart(own, gates));
+    .map(([memory, entries, own]) => {
+      const title = `Retention against budget, ${memory}${entries ? `, at most ${entries} entries` : ""}`;
+      const points = own.map((score) => ({ ...score, budget: score.token_budget ?? score.budget }));
+      return chartCard(title, retentionChart(points, gates, unit));
     });
   const withF1 = results.gates.filter((score) => score.f1);
   if (withF1.length) charts.push(chartCard("F1 of each gate", gateChart(withF1, gates)));
   const guide =
-    `Whiskers are ${results.confidence} intervals over users. A hindsight gate sees more than an online one can.`;
+    `Whiskers are ${results.confidence} intervals over users. A hindsight gate sees more than an online one can.` +
+    (scored.length ? ` Retention is by the ${results.judge}.` : "");
   return [
     heading,
     charts.length && [advice(guide), el("div.columns", {}, charts)],

@@ -1,29 +1,22 @@
-"""Finds a gate, memory system, eviction policy or judge by name, and calls it whether it is plain or async."""
+"""Finds a gate, memory system, eviction policy or judge by name."""
 
-import asyncio
 import importlib
 import importlib.util
 import inspect
 import sys
 import traceback
-import uuid
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from permem_gen.benchmark.schema import User
 from permem_gen.core.decoding import typed_path
-from permem_gen.core.embeddings import Embedder
-from permem_gen.core.errors import CallFailed, InputError, PermemError, suggestion
-from permem_gen.llm.client import Client
-from permem_gen.llm.waiting import CountedThreads
-from permem_gen.scoring.protocol import Eviction, Gate, HindsightGate, Judge, MemorySystem, Tools
+from permem_gen.core.errors import InputError, PermemError, suggestion
+from permem_gen.scoring.plugins.naming import Choice
+from permem_gen.scoring.protocol import Eviction, Gate, HindsightGate, Judge, MemorySystem
 from permem_gen.scoring.registry import BUILT_IN, Kind
 
 _PROTOCOLS: dict[Kind, tuple[type, ...]] = {
@@ -45,6 +38,9 @@ class Plugin:
     """In the place of the class's own attributes."""
     model_for: Callable[[User], str | None] | None = None
     """For one that was trained: the argument that names a model which has not learned from this user, if any."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    source: str | None = None
+    """A digest of its code. Without one, its finished work cannot be recognised, and is not kept."""
 
     @property
     def hindsight(self) -> bool:
@@ -53,6 +49,34 @@ class Plugin:
     @property
     def built_in(self) -> bool:
         return self.cls.__module__.startswith("permem_gen.")
+
+    @property
+    def version(self) -> str | None:
+        library, own = self.declares("wraps_library"), self.declares("version", None)
+        return f"{library} {version(library)}" if library else own and str(own)
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it runs code from outside this package, which may block."""
+        return not self.built_in or bool(self.declares("wraps_library"))
+
+    @property
+    def wants_tools(self) -> bool:
+        return any(
+            p.name == "tools" or (p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD)
+            for p in inspect.signature(self.cls).parameters.values()
+            if p.name not in self.parameters
+        )
+
+    def as_chosen(self, choice: Choice) -> "Plugin":
+        chosen = replace(self, name=choice.shown, parameters=choice.parameters)
+        try:
+            if choice.parameters:
+                inspect.signature(self.cls).bind(*([None] if chosen.wants_tools else []), **choice.parameters)
+        except TypeError as error:
+            known = ", ".join(name for name in inspect.signature(self.cls).parameters if name != "tools") or "none"
+            raise InputError(f"{choice.shown} does not fit its class: {error}. Its parameters: {known}.") from None
+        return chosen
 
     def declares(self, attribute: str, default: Any = False) -> Any:
         return self.declared.get(attribute, getattr(self.cls, attribute, default))
@@ -103,8 +127,8 @@ def _imported(target: str) -> Any:
         module = _file_module(typed_path(place).resolve()) if place.endswith(".py") else importlib.import_module(place)
     except PermemError:
         raise
-    except Exception as error:
-        raise InputError(f"Cannot import {place}: {_described(error)}") from None
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot import {place}: {described(error)}") from None
     if not hasattr(module, attribute):
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         raise InputError(f"{place} has no class '{attribute}'. {suggestion(attribute, classes)}")
@@ -121,75 +145,13 @@ def _file_module(path: Path) -> Any:
     return module
 
 
-class Running:
-    """One instance. Its plain methods share a thread of their own, so that they may block, or hold a SQLite file."""
-
-    def __init__(self, plugin: Plugin, hide_secrets: Callable[[str], str]) -> None:
-        self.name = plugin.name
-        self.instance: Any = None
-        self._hide_secrets = hide_secrets
-        self._thread = CountedThreads(1)
-
-    def has(self, method: str) -> bool:
-        return hasattr(self.instance, method)
-
-    async def call(self, method: str, *arguments: Any) -> Any:
-        return await self.run(getattr(self.instance, method), *arguments)
-
-    async def run(self, function: Callable[..., Any], *arguments: Any, on_loop: bool = False) -> Any:
-        try:
-            if on_loop or inspect.iscoroutinefunction(function):
-                result = _drained(function, *arguments)
-                return await result if inspect.isawaitable(result) else result
-            return await asyncio.get_running_loop().run_in_executor(
-                self._thread, partial(_drained, function, *arguments)
-            )
-        except PermemError:
-            raise
-        except Exception as error:
-            raise CallFailed("plugin_error", self._hide_secrets(f"{self.name} raised {_described(error)}")) from None
-
-    def stop(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
-
-
-@asynccontextmanager
-async def started(plugin: Plugin, client: Client, embedder: Embedder) -> AsyncIterator[Running]:
-    running, cls = Running(plugin, client.gateway.role_models.redactor.error), plugin.cls
-    tools = Tools(f"permem-{uuid.uuid4().hex}", client, embedder, plugin.argument)
-    parameters = inspect.signature(cls).parameters.values()
-    wants_tools = any(
-        p.name == "tools" or (p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD) for p in parameters
-    )
-    is_async = any(
-        inspect.iscoroutinefunction(getattr(cls, name, None)) for name in ("write", "decide", "decide_all", "keeps")
-    )
-    try:
-        running.instance = await running.run(partial(cls, tools) if wants_tools else cls, on_loop=is_async)
-        yield running
-    finally:
-        try:
-            if running.has("close"):
-                await running.call("close")
-        finally:
-            running.stop()
-
-
-def verdicts_from(name: str, given: Any, count: int, each: str) -> list[bool]:
-    whole = isinstance(given, list | tuple | np.ndarray) and len(given) == count
-    if not whole or not all(isinstance(verdict, bool | np.bool_) for verdict in given):
-        raise CallFailed("plugin_error", f"{name} must return True or False for each {each}.")
-    return [bool(verdict) for verdict in given]
-
-
-def _drained(function: Callable[..., Any], *arguments: Any) -> Any:
-    result = function(*arguments)
-    return list(result) if isinstance(result, Iterator) else result
-
-
-def _described(error: Exception) -> str:
+def described(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
-    theirs = [frame for frame in frames if frame.filename != __file__ and "importlib" not in frame.filename]
+    theirs = [
+        frame
+        for frame in frames
+        if Path(frame.filename).parent != Path(__file__).parent and "importlib" not in frame.filename
+    ]
     own = [frame for frame in theirs if not frame.filename.startswith((sys.prefix, sys.base_prefix))] or theirs
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{where}"

@@ -1,4 +1,4 @@
-"""Opens the mem0ai library on our model and embedder, with nothing on disk and no connection of its own."""
+"""Opens the mem0ai library with nothing on disk, and no connection but the client that it is given."""
 
 import importlib
 import logging
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from permem_gen.core.embeddings import Embedder
 from permem_gen.core.environment import environment
 from permem_gen.core.errors import InputError, missing_extra
 from permem_gen.llm.backend import Message
@@ -26,13 +25,13 @@ class _Model:
 
 @dataclass(frozen=True)
 class _Vectors:
-    embedder: Embedder
+    embed_all: Callable[[list[str]], list[list[float]]]
 
     def embed(self, text: str, _action: str) -> list[float]:
         return self.embed_batch([text], _action)[0]
 
     def embed_batch(self, texts: list[str], _action: str) -> list[list[float]]:
-        return [vector.tolist() for vector in self.embedder(texts)]
+        return self.embed_all(texts)
 
 
 def provided(config: Any) -> Any:
@@ -60,17 +59,17 @@ def load_library() -> None:
     logging.getLogger("mem0").addHandler(logging.NullHandler())
 
 
-def open_memory(answer: Callable[[list[Message]], str], embedder: Embedder) -> Any:
+def open_memory(answer: Callable[[list[Message]], str], embed: Callable[[list[str]], list[list[float]]]) -> Any:
     """An empty `mem0.Memory`."""
     load_library()
     from mem0 import Memory
     from mem0.configs.base import MemoryConfig
 
-    store = {"path": ":memory:", "embedding_model_dims": embedder(["any text"]).shape[1]}
+    store = {"path": ":memory:", "embedding_model_dims": len(embed(["any text"])[0])}
     config = MemoryConfig(vector_store={"provider": "qdrant", "config": store}, history_db_path=":memory:")
     # Set afterwards, since validation knows only the library's own providers.
     config.llm.provider = config.embedder.provider = _PROVIDER
-    config.llm.config, config.embedder.config = {"model": _Model(answer)}, {"model": _Vectors(embedder)}
+    config.llm.config, config.embedder.config = {"model": _Model(answer)}, {"model": _Vectors(embed)}
     memory = Memory(config)
     memory.vector_store._bm25_encoder = False  # as with spaCy, where fastembed is installed
     return memory

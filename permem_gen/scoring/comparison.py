@@ -1,0 +1,144 @@
+"""Ranks the systems of several results folders, once they are known to have been scored alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from permem_gen.core.decoding import PathLike, typed_path
+from permem_gen.core.display import Table, dollars
+from permem_gen.core.errors import InputError
+from permem_gen.core.records import Record
+from permem_gen.core.statistics import CONFIDENCE, DIFFERENCE, Estimate, mean_of
+from permem_gen.scoring.cautions import unlike_entries
+from permem_gen.scoring.results import (
+    Cell,
+    Results,
+    RetentionScore,
+    UserRetention,
+    budget_text,
+    read_result_rows,
+    require_whole,
+)
+from permem_gen.scoring.results_text import count_text, interval_text, judge_text
+
+
+class Standing(Cell):
+    folder: str
+    rank: int
+    """Among those with the same budget."""
+    hindsight: bool
+    users: int
+    retention: Estimate
+    behind_first: Estimate | None
+    """Its retention less that of the first in rank, paired by user."""
+    tokens_held: float | None
+    cost: float | None
+    """Of the memory system with its gate. None is unknown."""
+
+
+class Comparison(Record):
+    benchmark: str
+    judge: str
+    standings: list[Standing]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        rows = [
+            [
+                *(budget_text(own), own.rank, own.memory, own.gate + (" (hindsight)" if own.hindsight else "")),
+                *(own.folder, own.users, count_text(own.tokens_held), dollars(own.cost)),
+                *(interval_text(own.retention), interval_text(own.behind_first, "+")),
+            ]
+            for own in self.standings
+        ]
+        header = ["Budget", "Rank", "Memory", "Gate", "Folder", "Users", "Tokens held", "Cost"]
+        header += [f"Retention [{CONFIDENCE:.0%}]", f"Less the first [{CONFIDENCE:.0%}]"]
+        title = f"Memory Retention Rate on {self.benchmark} ({self.judge})"
+        return "\n".join([str(Table(header, rows, 5, title)), *self.notes])
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    folder: Path
+    results: Results
+    score: RetentionScore
+    by_user: dict[str, float]
+    retention: Estimate
+
+
+def compare(*folders: PathLike) -> Comparison:
+    """Rank every memory system in these results folders, budget by budget. It prints as a table.
+
+    Raises `InputError` unless they were scored on the same sessions, under the same protocol and judge.
+    """
+    loaded = {path: Results.load(path) for path in map(typed_path, folders)}
+    if not loaded:
+        raise InputError("Name at least one results folder.")
+    (first, ours), *others = loaded.items()
+    by_budget: dict[tuple[int | None, int | None], list[_Entrant]] = defaultdict(list)
+    for folder, results in loaded.items():
+        require_whole(results, folder)
+        if not (entrants := list(_entrants(folder, results))):
+            raise InputError(f"{folder} has no retention scores. Give the --out of `permem-gen evaluate`.")
+        for entrant in entrants:
+            by_budget[entrant.score.budget, entrant.score.token_budget].append(entrant)
+    for folder, results in others:
+        for what, value in _conditions(results).items():
+            if value != (wanted := _conditions(ours)[what]):
+                raise InputError(
+                    f"{first} and {folder} cannot be compared, as they differ in {what} ({wanted} and {value}). "
+                    "Score one of them again as the other was scored: its journal keeps what it has paid for."
+                )
+    notes = [f"{folder} lacks {len(own.failures)} score(s)." for folder, own in loaded.items() if own.failures]
+    notes += unlike_entries([score for results in loaded.values() for score in results.retention])
+    standings = [standing for entrants in by_budget.values() for standing in _ranked(entrants)]
+    judge = f"{ours.settings['protocol']} protocol, {judge_text(ours)}"
+    return Comparison(benchmark=ours.benchmark, judge=judge, standings=standings, notes=notes)
+
+
+def _conditions(results: Results) -> dict[str, object]:
+    settings, [judge] = results.settings, results.components["judge"]
+    version = judge.library or ("version 1" if judge.name == "local" else None)  # format 1 knew no other
+    name = "local" if judge.name == "local-1" else judge.name
+    return {
+        "the benchmark, or the users and sessions scored": f"fingerprint {settings['data']}",
+        "the protocol": settings["protocol"],
+        "the judge": " ".join(filter(None, [name, version, judge.model])),
+        "the embedder that picks the judge's entries": settings["embedder"] if judge.model else None,
+    }
+
+
+def _entrants(folder: Path, results: Results) -> Iterator[_Entrant]:
+    rates: dict[Cell, dict[str, float]] = defaultdict(dict)
+    for row in read_result_rows(folder, UserRetention):
+        if row.retention is not None:
+            rates[row.cell][row.user] = row.retention
+    for score in results.retention:
+        if score.retention:
+            yield _Entrant(folder, results, score, rates[score.cell], score.retention)
+
+
+def _ranked(entrants: list[_Entrant]) -> Iterator[Standing]:
+    """A baseline that several folders have, with the same scores, stands once."""
+    distinct: dict[object, _Entrant] = {}
+    for own in entrants:
+        distinct.setdefault((own.score.cell, *own.by_user.items()), own)
+    ranked = sorted(distinct.values(), key=lambda own: -own.retention.value)
+    first = ranked[0].by_user
+    for own in ranked:
+        gaps = [rate - first[user] for user, rate in own.by_user.items() if user in first]
+        parts = [own.results.cost_of(own.score)]
+        parts += [cost for cost in own.results.costs if not cost.cell and cost.system == own.score.gate]
+        costs = [part.cost for part in parts if part and part.cost is not None]
+        yield Standing(
+            **dict(own.score.cell),
+            folder=str(own.folder),
+            rank=1 + sum(other.retention.value > own.retention.value for other in ranked),
+            hindsight=own.score.hindsight,
+            users=own.score.users,
+            retention=own.retention,
+            behind_first=None if own is ranked[0] else mean_of(gaps, DIFFERENCE),
+            tokens_held=own.score.tokens_held,
+            cost=sum(costs) if len(costs) == len(parts) else None,
+        )

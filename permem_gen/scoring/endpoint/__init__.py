@@ -1,0 +1,1 @@
+"""The OpenAI-compatible endpoint through which a plugin's own client reaches the job's model."""
