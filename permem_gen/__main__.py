@@ -1,3 +1,3 @@
-from permem_gen.cli.main import main
+from permem_gen.cli.main import run
 
-main(prog_name="permem-gen")
+run()

@@ -1,6 +1,8 @@
 """The `permem-gen` command, and how it ends: a message and an exit status, never a traceback."""
 
+import os
 import signal
+import threading
 from pkgutil import resolve_name
 from types import FrameType
 from typing import Any, NoReturn
@@ -14,6 +16,7 @@ from permem_gen.core.errors import PermemError, Unfinished
 _COMMANDS = """
 demo generate status show stats validate audit quality gate evaluate compare report calibrate check train export publish
 """
+_SECONDS_TO_EXIT = 5
 
 
 class _Commands(click.Group):
@@ -57,6 +60,18 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 partial (run it again to finish).
     """
+
+
+def run() -> None:
+    """As a process. Python waits at exit for a plugin's own threads, which may be stuck."""
+    try:
+        main(prog_name="permem-gen")
+    except SystemExit as end:
+        if isinstance(end.code, int) and end.code:
+            timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [end.code])
+            timer.daemon = True
+            timer.start()
+        raise
 
 
 def _set_encoding(context: click.Context, _: click.Parameter, name: str | None) -> None:

@@ -38,7 +38,7 @@ class Forecast(Record):
 
 def forecast_text(forecast: Forecast) -> str:
     if not (lines := forecast.lines):
-        return "\n".join(["No call is needed.", *forecast.notes])
+        return "\n".join([*forecast.notes, "No call is needed."])
     figures = [[line.calls, line.input_tokens, line.output_tokens, line.cost, line.seconds] for line in lines]
     names = [[line.stage, line.model, "observed" if line.observed else "typical"] for line in lines]
     total = [_sum(list(column)) for column in zip(*figures, strict=True)]

@@ -80,7 +80,8 @@ def compare(*folders: PathLike) -> Comparison:
     for folder, results in loaded.items():
         require_whole(results, folder)
         if not (entrants := list(_entrants(folder, results))):
-            raise InputError(f"{folder} has no retention scores. Give the --out of `permem-gen evaluate`.")
+            remedy = "Run its command again" if results.failures else "Use `evaluate` on data with reference memories"
+            raise InputError(f"{folder} has no retention scores. {remedy}.")
         for entrant in entrants:
             by_budget[entrant.score.budget, entrant.score.token_budget].append(entrant)
     for folder, results in others:

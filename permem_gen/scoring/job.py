@@ -28,7 +28,7 @@ from permem_gen.scoring.user_scores import Scored
 
 _NOT_RUN = (
     "Plugins are not run, so their own calls are not counted, and neither are langmem, graphiti and trained "
-    "language models. `universal` stands in for a gate."
+    "language models. `universal` stands in for a gate. What follows is for the rest."
 )
 
 

@@ -235,3 +235,13 @@ def test_reasoning_markup_fails_unless_it_is_quoted_as_code(bench):
         with editing("u01", number) as session:
             session["dialogue"][1]["content"] += text
     assert named(audited(status=1)["markup"]) == {("u01", 3)}
+
+
+def test_a_fact_whose_numbers_the_user_spells_out_is_stated(small_bench):
+    path = Path("bench/ann/session_0001.json")
+    session = json.loads(path.read_text())
+    session["gt_memory"][0] |= {"fact": "The user paid 27 for a 5kg bag of rice.", "answer": "27"}
+    session["dialogue"][0]["content"] = "it came to twenty seven for five kilos"
+    session["dialogue"][1]["content"] = "You paid 27 for a 5kg bag of rice."
+    path.write_text(json.dumps(session))
+    assert next(check for check in permem_gen.audit("bench").checks if check.name == "ungrounded").status == "pass"

@@ -116,6 +116,11 @@ def test_messages_are_grouped_by_user_and_put_in_order():
         ("2025-03-02", ["I moved to Málaga.", "Lovely."]),
     ]
     assert chats(bob) == [("None", ["What is this?", "(no reply)"])]
+    mixed = [message | {"user": user} for user in ("ann", "bob") for message in said(f"I am {user}.")]
+    assert [user.sessions[0].dialogue[0].content for user in permem_gen.load(saved(mixed))] == [
+        "I am ann.",
+        "I am bob.",
+    ]
     for bare in (said("Hi.", "Hello."), [said("Hi.", "Hello.")], {"messages": said("Hi.", "Hello.")}):
         assert [chats(user) for user in permem_gen.load(saved(bare))] == [[("None", ["Hi.", "Hello."])]]
 

@@ -15,7 +15,7 @@ from hatchling.build import build_sdist, build_wheel
 
 import permem_gen
 
-SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample")
+SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference")
 PRIVATE = (".env", "prompts/.env", "outputs/run/manifest.json", "run/users/ann/user.json", "docs/journal.sqlite")
 
 
@@ -49,6 +49,7 @@ def test_the_wheel_runs_the_main_job_and_the_sdist_holds_nothing_private(job, tm
     run("-m", "permem_gen", *job.arguments())
     run("-m", "permem_gen", "export", "run", "--format", "parquet", "--out", "release")
     run("-m", "permem_gen", "evaluate", "sample", "--judge", "verbatim", "--users", "1", "--out", "results")
+    run("-m", "permem_gen", "validate", "reference")
 
 
 def test_no_two_classes_share_a_name_and_no_mock_is_imported():

@@ -92,17 +92,28 @@ def test_only_what_is_new_is_written(lab):
     assert len(new_writes(**first, fresh=True)) == 8
 
 
-@pytest.mark.parametrize("edited", ["lab.py", "neighbour.py", "bench/ann/session_0001.json", "environment"])
+@pytest.mark.parametrize("edited", ["lab.py", "elsewhere/neighbour.py", "bench/ann/session_0001.json", "environment"])
 def test_a_change_to_its_code_or_data_is_scored_anew(lab, edited, monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    Path("neighbour.py").write_text("SIZE = ['Noted.']")
-    lab("import os\nfrom neighbour import SIZE\nMODE = os.environ.get('MODE')\nOTHER = ['Noted.']\n" + LOGGED)
+    Path("elsewhere").mkdir()
+    monkeypatch.syspath_prepend(Path("elsewhere").resolve())
+    Path("elsewhere/neighbour.py").write_text("import os\nSIZE = ['Noted.', os.environ.get('MODE')]")
+    lab("from neighbour import SIZE\nOTHER = ['Noted.']\n" + LOGGED)
     assert len(new_writes(memory="lab.py:Logged", users=1)) == 4
     if edited == "environment":
         monkeypatch.setenv("MODE", "terse")
     else:
         Path(edited).write_text(Path(edited).read_text().replace("Noted.", "I have noted it."))
     assert len(new_writes(memory="lab.py:Logged", users=1)) == 4
+
+
+def test_two_plugins_whose_neighbours_share_a_name_are_refused(lab, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    for folder in ("v1", "v2"):
+        Path(folder).mkdir()
+        Path(folder, "lab_helper.py").write_text("")
+        lab("import lab_helper", f"{folder}/lab.py")
+    with pytest.raises(permem_gen.InputError, match=r"would get 'lab_helper' from .*v1"):
+        evaluate(memory=["v1/lab.py:Notes", "v2/lab.py:Notes"])
 
 
 def test_work_that_called_a_model_is_kept_for_that_model_alone(lab, provider):

@@ -126,7 +126,8 @@ def test_it_takes_only_its_token_and_what_it_can_pass_on_and_then_closes(run, pr
         with pytest.raises(openai.NotFoundError, match="/chat/completions"):
             client.responses.create(model="any", input="Hi")
 
-    run(use)
+    with pytest.raises(permem_gen.Unfinished, match="refused a request"):
+        run(use)
     with pytest.raises(openai.APIConnectionError):
         ask(clients[0].with_options(max_retries=0), "Hi")
     assert not provider.calls

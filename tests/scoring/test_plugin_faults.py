@@ -41,10 +41,13 @@ def test_check_and_imports_survive_the_same(lab):
 
 def test_one_ctrl_c_ends_a_job_whose_plugin_blocks(small_bench, lab):
     lab("""
+    import time
+    from concurrent.futures import ThreadPoolExecutor
+
     class Blocks(Notes):
         def write(self, chat):
             open("blocked", "w").close()
-            __import__("time").sleep(600)
+            ThreadPoolExecutor().submit(time.sleep, 600).result()
 
         def close(self):
             pass

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.schema import Fact, Session, User
 from permem_gen.core.language import FUNCTION_WORDS, language_of
+from permem_gen.core.numbers import with_digits
 from permem_gen.core.words import words
 
 Hashes = NDArray[np.uint64]
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{3,}")  # Korean fuses its particles
 _DIGIT_GROUP = re.compile(r"(?<=\d),(?=\d{3})")
-_THOUSANDS = re.compile(r"(?<=\d)k\b")
+_DIGITS = re.compile(r"\d+")
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _CHARACTERS_READ = 600
 _PHRASE_WORDS = 7
@@ -38,9 +39,9 @@ def tokens(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**10)
 def gist(text: str) -> frozenset[str]:
-    """The stems of the words that carry meaning. Numbers stay whole."""
-    text = _THOUSANDS.sub("000", _DIGIT_GROUP.sub("", text))
-    meaningful = (word for word in tokens(text) if word not in FUNCTION_WORDS)
+    """The stems of the words that carry meaning. Numbers stay whole, in digits."""
+    text = _DIGITS.sub(r" \g<0> ", _DIGIT_GROUP.sub("", text))
+    meaningful = (word for word in with_digits(tokens(text)) if word not in FUNCTION_WORDS)
     return frozenset(word if word.isdigit() else word.removesuffix("s")[:_STEM_LETTERS] for word in meaningful)
 
 

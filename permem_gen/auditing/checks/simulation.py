@@ -38,9 +38,9 @@ _MARKERS = (
         "bring up this point",
     ),
     *("stay in character", "you are simulating", "you are role-playing", "you are roleplaying", "simulated user"),
-    *("user simulator", "my persona", "facts to reveal", "why you are writing:", "how you write:", "system prompt:"),
+    *("user simulator", "facts to reveal", "why you are writing:", "how you write:", "system prompt:"),
 )
-_MARKER_PATTERN = re.compile(r"write message \d+ of \d+|\{\{ ?(?:persona|language|voice)")
+_MARKER_PATTERN = re.compile(r"\bmy persona\b|write message \d+ of \d+|\{\{ ?(?:persona|language|voice)")
 _TEMPLATE_SYNTAX = re.compile(r"\{%.*?%\}|\{\{.*?\}\}", re.DOTALL)
 _EXAMPLES = re.compile(r"\{% block (?:user|assistant)_\d.*?endblock %\}", re.DOTALL)
 _ECHO_WORDS = 8

@@ -15,14 +15,23 @@ _TIME_KEYS = ("date", "timestamp", "created_at", "created", "create_time")
 
 
 def open_messages(file: JsonFile) -> Benchmark:
-    is_one_chat = "role" in table(file.items[0])
     by_user: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for number, item in enumerate([file.items] if is_one_chat else file.items, 1):
+    for number, item in enumerate(_by_speaker(file.items) if "role" in table(file.items[0]) else file.items, 1):
         chat = {"messages": item} if isinstance(item, list) else table(item)
         if not isinstance(chat.get("messages"), list):
             raise InputError(f"{file.path}: chat {number} has no list 'messages'. Mend or remove it.")
         by_user[safe_id(text(_first(chat, _USER_KEYS)) or "user")].append(chat)
     return benchmark_of(file, "messages", by_user, _chats)
+
+
+def _by_speaker(messages: list[Any]) -> list[list[Any]]:
+    """Bare messages are one chat for each user. One that names nobody belongs with the one before it."""
+    chats: dict[str, list[Any]] = defaultdict(list)
+    user = text(_first({"messages": messages}, _USER_KEYS))
+    for message in messages:
+        user = text(_first({"messages": [message]}, _USER_KEYS)) or user
+        chats[user].append(message)
+    return list(chats.values())
 
 
 def _chats(logged: list[dict[str, Any]], odd: Counter[str]) -> tuple[str, list[LoggedChat]]:

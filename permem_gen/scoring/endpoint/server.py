@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from permem_gen.core.embeddings import Embedder
-from permem_gen.core.errors import PermemError
+from permem_gen.core.errors import CallFailed, PermemError
 from permem_gen.core.files import first_error
 from permem_gen.core.tokens import count_tokens, decode_tokens
 from permem_gen.llm.client import Client
@@ -49,6 +49,7 @@ class Endpoint:
         self._answered: Counter[str] = Counter()
         self._handlers: set[asyncio.Task[Any]] = set()
         self._error: PermemError | None = None
+        self._refusal = ""
 
     @property
     def url(self) -> str:
@@ -61,8 +62,9 @@ class Endpoint:
         return self._url
 
     def take_error(self) -> PermemError | None:
-        """The first call that failed since this was last asked."""
-        error, self._error = self._error, None
+        """The first call that failed since this was last asked, or a refusal that no good request followed."""
+        refused = CallFailed("plugin_error", f"tools.base_url refused a request: {self._refusal}")
+        error, self._error, self._refusal = self._error or (refused if self._refusal else None), None, ""
         return error
 
     async def aclose(self) -> None:
@@ -87,6 +89,8 @@ class Endpoint:
             status, answer = await self._answer(request)
         finally:
             self._handlers.discard(task)
+        if request.method == "POST" and status not in (200, 401):
+            self._refusal = answer
         if isinstance(answer, list):
             events = "".join(f"data: {event}\n\n" for event in [*map(json.dumps, answer), "[DONE]"])
             return web.Response(text=events, content_type="text/event-stream")
@@ -124,6 +128,7 @@ class Endpoint:
         # Asking again after an answer is asking for a new one. Asking again after hanging up is not.
         repeats = self._answered[call.digest]
         answer = await call.complete(self._client.at("again", repeats) if repeats else self._client)
+        self._refusal = ""
         if request.transport and not request.transport.is_closing():
             self._answered[call.digest] = repeats + 1
         return answer

@@ -90,9 +90,11 @@ class Running:
         finally:
             done.cancel()
         abandon_loop(self._module)
+        shared = " Any async class of its file can cause this, by blocking their event loop." if self._loop else ""
         self._stuck = self._stuck or CallFailed(
             "plugin_timeout",
-            f"{self.name}.{what} did not return within {self._timeout:g} s. Mend it, or raise --plugin-timeout.",
+            f"{self.name}.{what} did not return within {self._timeout:g} s. Mend it, or raise --plugin-timeout."
+            + shared,
         )
         raise self._stuck
 

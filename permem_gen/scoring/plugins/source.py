@@ -2,14 +2,17 @@
 
 import ast
 import hashlib
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from permem_gen.core.decoding import typed_path
+from permem_gen.core.errors import InputError
 from permem_gen.scoring.plugins.finding import Plugin
 
 _PACKAGE = Path(__file__).parents[2]
@@ -25,8 +28,7 @@ def source_digest(plugin: Plugin) -> str | None:
         if getattr(module, cls.__qualname__, None) is not cls or path.suffix != ".py" or not path.is_file():
             return None
         tree = _without_other_classes(ast.parse(path.read_bytes()), cls.__name__)
-        root = path.parents[cls.__module__.count(".") + (path.name == "__init__.py")]
-        parts += [*_code(tree, root, path, {path}), *map(_constants, [module, *cls.__mro__[:-1]])]
+        parts += [*_code(tree, cls.__module__, path, {path}), *map(_constants, [module, *cls.__mro__[:-1]])]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -47,21 +49,39 @@ def _without_other_classes(tree: ast.Module, name: str) -> ast.Module:
     return ast.Module([node for node in tree.body if node not in others.values()], [])
 
 
-def _code(tree: ast.Module, root: Path, path: Path, seen: set[Path]) -> Iterator[str]:
-    """A module without its comments; then what it imports: its neighbours' code, and the versions of the rest."""
-    yield ast.dump(tree)
-    for name in sorted(_imports(tree, path.parent.relative_to(root).parts)):
+def _code(tree: ast.Module, module: str, path: Path, seen: set[Path]) -> Iterator[object]:
+    """A module without its comments, the environment variables that it names, and all that it imports."""
+    yield (code := ast.dump(tree))
+    if "environ" in code or "getenv" in code:
+        yield [(name, value) for name, value in sorted(os.environ.items()) if repr(name) in code]
+    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+    for name in sorted(_imports(tree, tuple(package))):
         top = name.partition(".")[0]
-        if top == "permem_gen":
+        if top == "permem_gen" or not (root := _root_of(top, None if package else path)):
+            yield from map(version, _distributions().get(top, []))
             continue
         place = root.joinpath(*name.split("."))
-        files = [file for file in (place.with_suffix(".py"), place / "__init__.py") if file.is_file()]
-        installed = _distributions().get(top, [])
-        yield from map(version, installed)
-        for file in files if not installed or path.is_relative_to(root / top) else []:
-            if file not in seen:
+        for file in (place.with_suffix(".py"), place / "__init__.py"):
+            if file.is_file() and file not in seen:
                 seen.add(file)
-                yield from _code(ast.parse(file.read_bytes()), root, file, seen)
+                with suppress(SyntaxError):  # importing it will say so
+                    yield from _code(ast.parse(file.read_bytes()), name, file, seen)
+
+
+def _root_of(top: str, importer: Path | None) -> Path | None:
+    """The folder that a module or package is imported from. None for an installed one, which its version stands for."""
+    spec = sys.modules[top].__spec__ if top in sys.modules else importlib.util.find_spec(top)
+    if not spec or not (found := next(iter(spec.submodule_search_locations or [spec.origin]), None)):
+        return None
+    root = Path(found).resolve().parent
+    if root.name in ("site-packages", "dist-packages"):
+        return None
+    if importer and root != importer.resolve().parent and importer.with_name(Path(found).name).exists():
+        raise InputError(
+            f"{importer} would get '{top}' from {root}, and not the one beside it. Rename one of them, or score the "
+            "plugins in separate commands and `permem-gen compare` the folders."
+        )
+    return root
 
 
 def _imports(tree: ast.Module, package: tuple[str, ...]) -> set[str]:

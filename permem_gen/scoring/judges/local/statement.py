@@ -6,14 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from permem_gen.core.language import FUNCTION_WORDS
+from permem_gen.core.numbers import with_digits
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TEENS = "seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBERS = {word: n for n, word in enumerate(f"{_SMALL} {_TEENS}".split())}
-_NUMBERS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_NUMBERS |= {"twice": 2, "dozen": 12}
-_MULTIPLES = {"hundred": 100, "thousand": 1000, "k": 1000, "grand": 1000, "lakh": 100_000, "million": 1_000_000}
 _DATES = {
     form.lower(): name.lower()
     for name in [*calendar.day_name, *calendar.month_name[1:]]
@@ -50,7 +44,7 @@ def parse(text: str) -> Statement:
     plain = re.sub(r"(?<=\d),(?=\d{3})|:00\b", "", text.replace("’", "'"))
     terms, numbers, dates, names, denied = [], set(), set(), set(), set()
     denying, opening = False, True
-    for token in _with_numbers(_TOKEN.findall(_DENIAL.sub(" not ", plain))):
+    for token in with_digits(_TOKEN.findall(_DENIAL.sub(" not ", plain))):
         word = token.lower()
         if word in _CLAUSE_ENDS or word in _DENIALS:
             denying = word in _DENIALS
@@ -75,19 +69,3 @@ def parse(text: str) -> Statement:
         denied=frozenset(denied),
         averse=any(map(_AVERSION.match, terms)),
     )
-
-
-def _with_numbers(tokens: list[str]) -> list[str]:
-    """One spelling for each number: "eighty-five" is 85, and "9k" is 9000."""
-    result: list[str] = []
-    for before, token in zip(["", *tokens], tokens, strict=False):
-        word = token.lower()
-        if word in _MULTIPLES and result and result[-1][0].isdecimal():
-            result[-1] = f"{float(result[-1]) * _MULTIPLES[word]:.12g}"
-        elif 0 < _NUMBERS.get(word, 0) < 10 and _NUMBERS.get(before.lower(), 0) >= 20:
-            result[-1] = str(int(result[-1]) + _NUMBERS[word])
-        elif word[0].isdecimal() or (word in _NUMBERS and word != "one"):  # "one" is mostly a pronoun
-            result.append(f"{float(_NUMBERS.get(word, word)):.12g}")
-        else:
-            result.append(token)
-    return result
