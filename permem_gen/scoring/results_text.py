@@ -129,8 +129,9 @@ def _losses(results: Results) -> Table:
             shares = [f"{total.lost[kind].get(loss, 0) / required:.1%}" for loss in get_args(Loss)]
             rows.append([*_names(score), kind, *shares, "" if index else stale])
     reasons = [loss.replace("_", " ").capitalize() for loss in get_args(Loss)]
+    title = "Why facts were lost (share of the fact-sessions required; never written includes the judge's misses)"
     header = ["Memory", "Gate", "Budget", "Facts", *reasons, "Superseded, still held"]
-    return Table(header, rows, 4, "Why facts were lost (share of the fact-sessions required)")
+    return Table(header, rows, 4, title)
 
 
 def _forgetting(results: Results) -> Table:
