@@ -43,7 +43,7 @@ JOBS = {
     "static reference": {"variant": "static", "protocol": "reference"},
     "token budget": {"token_budget": 600},
     "turns": {"memory": Overwrites, "granularity": "turn"},
-    "local judge": {"bench": "sample", "judge": "local", "users": 2, "sessions": 15, "budget": 15},
+    "local judge": {"bench": "sample", "judge": "local-1", "users": 2, "sessions": 15, "budget": 15},
 }
 
 

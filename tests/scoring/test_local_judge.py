@@ -1,7 +1,10 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import permem_gen
+from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.scoring.judges.local.entailment import entailment_features
 from permem_gen.scoring.judges.local.first import FirstLocalJudge
 from permem_gen.scoring.judges.local.fit import written_pairs
@@ -34,7 +37,10 @@ def test_a_fitted_fact_is_judged_by_the_fold_without_its_user():
     assert {reference.splits[user] for user in without if user in reference.user_ids} == {"train"}
     facts = [(user.id, fact.fact) for user in [*permem_gen.load("sample"), *reference] for fact in user.facts]
     facts += [(pair.user, pair.fact) for pair in written_pairs("sample") + written_pairs("reference")]
-    assert all(weights.model_for(fact) is without.get(user, weights.model) for user, fact in facts)
+    owners = Counter(text_fingerprint(fact) for _, fact in set(facts))
+    for user, fact in facts:
+        fitted = user in without and owners[text_fingerprint(fact)] == 1
+        assert weights.model_for(fact) is (without[user] if fitted else weights.model)
 
 
 def test_the_entailment_model_gives_the_logits_that_it_gives_in_torch():

@@ -39,9 +39,9 @@ def torch():
 
 @pytest.mark.slow
 def test_trained_amac_retains_more_than_untrained_and_than_raw_and_evicts_better(amac):
-    scores = retention(evaluate("sample", memory=["raw", "amac", f"amac:{amac}"], budget=30, judge="local"))
+    scores = retention(evaluate("sample", memory=["raw", "amac", f"amac:{amac}"], budget=30, judge="local-1"))
     assert scores[f"amac:{amac}"] > max(scores["raw"], scores["amac"]) + 0.05
-    evicting = evaluate("sample", "evicting", eviction=f"amac:{amac}", budget=30, judge="local")
+    evicting = evaluate("sample", "evicting", eviction=f"amac:{amac}", budget=30, judge="local-1")
     assert retention(evicting)["raw"] > scores["raw"] + 0.05
     assert evicting.usage == []
 
@@ -51,7 +51,7 @@ def test_trained_icml_retains_more_than_untrained_and_than_raw(torch):
     training = train("icml", users=8, sessions=40, folds=2, icml={"rounds": 30})
     before, after = training.left_out["untrained"], training.left_out["trained"]
     assert all(after[name] > before[name] for name in ("planner_reward", "trigger_reward"))
-    results = evaluate("sample", memory=["raw", "icml", "icml:trained"], budget=30, judge="local")
+    results = evaluate("sample", memory=["raw", "icml", "icml:trained"], budget=30, judge="local-1")
     scores = retention(results)
     assert scores["icml:trained"] > max(scores["raw"], scores["icml"])
     assert {row["user"] for row in rows("retention")} == {"u01", "u02", "u03", "u05"}  # the test users, and two more
@@ -70,7 +70,7 @@ def test_a_user_is_scored_by_the_model_that_left_them_out_in_any_copy(amac):
     sample = permem_gen.load("sample")
     copies = {f"renamed{n}": [s.model_dump(mode="json") for s in sample[USERS[n]].sessions[:12]] for n in (0, 2)}
     write_bench(**copies, stranger=[session("I always keep bees.", facts=[{"fact": "I always keep bees."}])])
-    evaluate(memory="amac:marked", judge="local")
+    evaluate(memory="amac:marked", judge="local-1")
     assert {row["user"] for row in rows("retention") if row["retention"]} == {"renamed2"}
 
 
@@ -113,12 +113,12 @@ def test_the_delayed_reward_can_be_left_out_and_online_learning_keeps_to_one_use
 
     train("icml", steps=4, icml={"online_rate": 0.2})
     saved = weights_of("trained")
-    evaluate("sample", memory=["icml:trained", "icml-online:trained"], judge="local", users=3, sessions=20)
+    evaluate("sample", memory=["icml:trained", "icml-online:trained"], judge="local-1", users=3, sessions=20)
     kept = {(row["memory"], row["user"]): row["kept"] for row in rows("retention")}
     assert any(kept["icml:trained", user] != kept["icml-online:trained", user] for _, user in kept)
     alone = [s.model_dump(mode="json") for s in permem_gen.load("sample")[USERS[3]].sessions]
     write_bench(**{USERS[3]: alone})
-    evaluate(out="alone", memory="icml-online:trained", judge="local", sessions=20)
+    evaluate(out="alone", memory="icml-online:trained", judge="local-1", sessions=20)
     assert rows("retention", "alone")[0]["kept"] == kept["icml-online:trained", USERS[3]]
     assert weights_of("trained") == saved
 

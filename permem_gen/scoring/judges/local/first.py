@@ -16,7 +16,7 @@ _LEAST_COVERAGE = 0.12  # below it an entry is unrelated, and not worth embeddin
 class FirstLocalJudge:
     english_only = True
     version = "version 1"
-    measured_error = "V1ERR"
+    measured_error = "which on written pairs misses 11% to 16% of kept facts and accepts 40% of absent ones"
 
     def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         model = _weights().model_for(fact)

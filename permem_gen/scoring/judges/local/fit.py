@@ -1,12 +1,13 @@
 """Refits the local judge, and measures it: `python -m permem_gen.scoring.judges.local.fit`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jsonlines
 import numpy as np
 
+from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.benchmark.loading import load
 from permem_gen.benchmark.schema import User
 from permem_gen.benchmark.splits import folds_of, groups_of
@@ -17,7 +18,6 @@ from permem_gen.scoring.judges.local.judge import (
     WEIGHTS_FILE,
     JudgeModel,
     all_features,
-    are_near,
     keeps,
     word_features,
 )
@@ -85,7 +85,7 @@ def fit(pairs: Sequence[LabelledPair], users: Sequence[User]) -> JudgeWeights[Ju
 def report(title: str, weights: JudgeWeights[JudgeModel], pairs: Sequence[LabelledPair]) -> None:
     verdicts: dict[object, list[bool]] = defaultdict(list)
     for pair in pairs:
-        verdict = are_near(pair.fact, [pair.entry])[0] and keeps(weights.model_for(pair.fact), pair.fact, pair.entry)
+        verdict = keeps(weights.model_for(pair.fact), pair.fact, pair.entry)
         verdicts[pair.kind].append(verdict)
         if not pair.kind.endswith("turn"):
             verdicts[pair.present].append(verdict)
@@ -101,8 +101,10 @@ def main() -> None:
     ids = {user.id for user in train}
     of_sample = written_pairs("sample") + [pair for user in sample for pair in turn_pairs(user)]
     of_reference = written_pairs("reference") + [pair for user in reference for pair in turn_pairs(user)]
-    of_train = [pair for pair in of_reference if pair.user in ids]
-    weights = fit(of_sample + of_train, sample + train)
+    # No fold could leave out a fact that several users share, such as being left-handed.
+    owners = Counter(mark for mark, _ in {(text_fingerprint(p.fact), p.user) for p in of_sample + of_reference})
+    pairs = of_sample + [pair for pair in of_reference if pair.user in ids]
+    weights = fit([pair for pair in pairs if owners[text_fingerprint(pair.fact)] == 1], sample + train)
     write_weights(WEIGHTS_FILE, weights)
     report("sample, by folds", weights, of_sample)
     report("Users never fitted on", weights, [pair for pair in of_reference if pair.user not in ids])

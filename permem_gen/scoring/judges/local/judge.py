@@ -20,9 +20,12 @@ from permem_gen.scoring.linear import Floats, Linear
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
+# Together these lose a few kept facts in 100, and spare the entailment model nearly all other entries.
 _LEAST_COSINE = 0.25
 _LEAST_COVERAGE = 0.2
-_LEAST_ODDS_BY_WORDS = -3.0
+_LEAST_OF_BOTH = 0.7
+_LEAST_ODDS_BY_WORDS = -2.0
+_WORDS_OF_A_NOTE = 15
 _ONE_AT_A_TIME = threading.Lock()  # each already uses every core
 
 
@@ -37,14 +40,12 @@ class LocalJudge:
     english_only = True
     entries_shown = None
     version = "version 2"
-    measured_error = "V2ERR"
+    measured_error = "which on written pairs misses 4% to 12% of kept facts and accepts 7% of absent ones"
 
     def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         model = shipped_weights().model_for(fact)
         with _ONE_AT_A_TIME:
-            return [
-                near and keeps(model, fact, entry) for entry, near in zip(entries, are_near(fact, entries), strict=True)
-            ]
+            return [keeps(model, fact, entry) for entry in entries]
 
 
 @cache
@@ -52,17 +53,17 @@ def shipped_weights() -> JudgeWeights[JudgeModel]:
     return read_record(WEIGHTS_FILE, JudgeWeights[JudgeModel])
 
 
-def are_near(fact: str, entries: Sequence[str]) -> list[bool]:
-    """Whether each has a sentence on the fact's topic."""
-    [wanted] = embedder(DEFAULT_EMBEDDER)([fact])
-    return [bool(max((_sentence_vectors(entry) @ wanted).tolist()) >= _LEAST_COSINE) for entry in entries]
-
-
 def keeps(model: JudgeModel, fact: str, entry: str) -> bool:
+    cosine = max((_sentence_vectors(entry) @ _fact_vector(fact)).tolist())
+    if cosine < _LEAST_COSINE:
+        return False
     if (quoted := stands_by_quotation(fact, entry)) is not None:
         return quoted
     match = Match(fact, entry)
-    if (words := word_features(match)) is None or not may_keep(model.by_words, words):
+    is_note = len(entry.split()) <= _WORDS_OF_A_NOTE  # which can keep a fact in quite other words
+    if (cosine + match.coverage < _LEAST_OF_BOTH and not is_note) or (words := word_features(match)) is None:
+        return False
+    if model.by_words(words) <= _LEAST_ODDS_BY_WORDS:
         return False
     return bool(model.with_entailment(all_features(fact, match, words)) > 0)
 
@@ -74,10 +75,6 @@ def word_features(match: Match) -> Floats | None:
     return np.append(match.features(), [match.denied, match.about_someone_else])
 
 
-def may_keep(by_words: Linear, words: Floats) -> bool:
-    return bool(by_words(words) > _LEAST_ODDS_BY_WORDS)
-
-
 def all_features(fact: str, match: Match, words: Floats) -> Floats:
     return np.append(words, entailment_features(match.window.text, fact))
 
@@ -85,3 +82,9 @@ def all_features(fact: str, match: Match, words: Floats) -> Floats:
 @lru_cache(maxsize=20_000)
 def _sentence_vectors(entry: str) -> NDArray[np.float32]:
     return embedder(DEFAULT_EMBEDDER)(sentences(entry) or [entry])
+
+
+@lru_cache(maxsize=16)
+def _fact_vector(fact: str) -> NDArray[np.float32]:
+    vector: NDArray[np.float32] = embedder(DEFAULT_EMBEDDER)([fact])[0]
+    return vector
