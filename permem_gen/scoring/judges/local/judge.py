@@ -40,7 +40,7 @@ class LocalJudge:
     english_only = True
     entries_shown = None
     version = "version 2"
-    measured_error = "which on written pairs misses 4% to 12% of kept facts and accepts 7% of absent ones"
+    measured_error = "which on written pairs misses 5% to 12% of kept facts and accepts 7% of absent ones"
 
     def keeps(self, fact: str, entries: Sequence[str]) -> list[bool]:
         model = shipped_weights().model_for(fact)
