@@ -1,3 +1,3 @@
-from permem_gen.cli.main import run
+from permem_gen.cli.main import main
 
-run()
+main(prog_name="permem-gen")

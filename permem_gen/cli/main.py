@@ -20,6 +20,18 @@ _SECONDS_TO_EXIT = 5
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Python waits at exit for a plugin's own threads, which may be stuck. A failed process does not wait long."""
+        try:
+            return super().__call__(*arguments, **options)
+        except SystemExit as end:
+            is_the_process = not arguments and "args" not in options
+            if isinstance(end.code, int) and end.code and is_the_process:
+                timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [end.code])
+                timer.daemon = True
+                timer.start()
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         previous = signal.signal(signal.SIGTERM, _as_ctrl_c)
         try:
@@ -60,18 +72,6 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 partial (run it again to finish).
     """
-
-
-def run() -> None:
-    """As a process. Python waits at exit for a plugin's own threads, which may be stuck."""
-    try:
-        main(prog_name="permem-gen")
-    except SystemExit as end:
-        if isinstance(end.code, int) and end.code:
-            timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [end.code])
-            timer.daemon = True
-            timer.start()
-        raise
 
 
 def _set_encoding(context: click.Context, _: click.Parameter, name: str | None) -> None:

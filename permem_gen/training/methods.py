@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from permem_gen.core.errors import missing_extra
 
-_TRAIN_EXTRA = ("torch", "transformers", "peft", "trl", "datasets", "safetensors", "llguidance")
+_TRAIN_EXTRA = ("torch", "transformers", "peft", "trl", "datasets", "llguidance")
 
 
 class System(NamedTuple):

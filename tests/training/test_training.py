@@ -251,7 +251,7 @@ def test_a_trained_folder_is_never_overwritten_or_mixed():
 def test_amac_and_the_rest_of_the_toolkit_run_without_the_train_extra():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["transformers", "peft", "trl", "safetensors", "llguidance"]))
+sys.modules.update(dict.fromkeys(["transformers", "peft", "trl", "llguidance"]))
 import permem_gen
 quiet = {"users": 2, "sessions": 4, "progress": False}
 permem_gen.train("amac", "sample", "trained", **quiet)

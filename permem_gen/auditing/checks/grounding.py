@@ -45,6 +45,7 @@ def wrong_evidence(parsed: UserText) -> Iterator[Flaw]:
         if fact.evidence_turn is None or (turn := said.get(fact.evidence_turn)) is None:
             continue
         where = f"fact {fact.id} points at turn {fact.evidence_turn}"
+        has_digits = any(map(str.isdigit, session.dialogue[fact.evidence_turn].content))  # words have too many forms
         if not _hints(parsed, fact, turn):
             claim = parsed.claim(fact) | gist(fact.answer)
             shared = Counter({index: len(claim & other) for index, other in said.items()})
@@ -53,7 +54,7 @@ def wrong_evidence(parsed: UserText) -> Iterator[Flaw]:
                 certain = not claim & turn and most >= _TELLING_STEMS and bool(gist(fact.answer) & said[best])
                 message = f"{where}, but seems said in turn {best}: {quoted(fact.fact)}"
                 yield Flaw([session.session_id], message, certain or _states(parsed, fact, said[best]))
-        elif (numbers := _numbers(gist(fact.answer))) and _numbers(turn) and not numbers & turn:
+        elif (numbers := _numbers(gist(fact.answer))) and has_digits and not numbers & turn:
             yield Flaw([session.session_id], f"{where}, which has other numbers than {quoted(fact.answer)}")
 
 
