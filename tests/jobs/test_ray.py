@@ -34,6 +34,7 @@ def test_two_nodes_give_the_same_data_though_a_worker_is_killed(job, provider):
     assert data_of("run") == data_of("local")
 
 
+@pytest.mark.slow
 def test_the_cap_holds_across_workers_and_the_run_resumes_locally(job, provider):
     job.configure("max_tokens = 20", PRICE)
     job("--users", 2, "--max-cost", 0.2, status=3)

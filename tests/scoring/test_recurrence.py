@@ -44,7 +44,7 @@ def copy_of(*users, label=lambda session: session["memory_required"]):
 
 
 @pytest.mark.parametrize(("gate", "target"), [(online, 0.80), (hindsight, 0.86)])
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_f1_on_users_left_out(gate, target):
     stored = np.concatenate([gate(chats_of(user)) for user in USERS])
     required = np.array([session.memory_required for user in USERS for session in user.sessions])
