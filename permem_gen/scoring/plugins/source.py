@@ -71,7 +71,7 @@ def _code(tree: ast.Module, module: str, path: Path, seen: set[Path]) -> Iterato
 def _root_of(top: str, importer: Path | None) -> Path | None:
     """The folder that a module or package is imported from. None for an installed one, which its version stands for."""
     spec = sys.modules[top].__spec__ if top in sys.modules else importlib.util.find_spec(top)
-    if not spec or not (found := next(iter(spec.submodule_search_locations or [spec.origin]), None)):
+    if not spec or not (found := next(iter(spec.submodule_search_locations or []), spec.origin)):
         return None
     root = Path(found).resolve().parent
     if root.name in ("site-packages", "dist-packages"):

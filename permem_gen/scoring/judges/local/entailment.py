@@ -1,7 +1,7 @@
 """Runs a small entailment model, DeBERTa-v3, in numpy. It is published only as torch weights, and torch is 5 GB."""
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class _Deberta:
     def __init__(self) -> None:
         with loading(MODEL, "model.safetensors"):
             self._tokenizer = Tokenizer.from_file(fetch(MODEL, "tokenizer.json"))
-            self._file: Any = safe_open(fetch(MODEL, "model.safetensors"), "numpy")
+            self._file = cast(Any, safe_open(fetch(MODEL, "model.safetensors"), "numpy"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
         self._weights: dict[str, Array] = {n: self._file.get_tensor(n) for n in self._file.keys() if n != _WORDS}  # noqa: SIM118
