@@ -39,7 +39,7 @@ class Harness:
                 if None in labels:
                     raise InputError("The gate 'oracle' needs labels, and this benchmark has none. Name other gates.")
                 decisions = await running.call("decide_all", labels)
-            elif gate.hindsight:
+            elif gate.decides_all:
                 decisions = await running.call("decide_all", list(self.chats))
             else:
                 decisions = [await running.call("decide", chat) for chat in self.chats]

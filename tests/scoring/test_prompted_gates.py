@@ -14,7 +14,7 @@ GATES = [*ONLINE, "structure"]
 
 def decisions(name, provider, chats):
     with running("gates", name, provider) as gate:
-        return gate.decide_all(chats) if name == "structure" else [gate.decide(one) for one in chats]
+        return gate.decide_all(chats)
 
 
 def chats(count):
@@ -55,7 +55,8 @@ def test_context_shows_the_last_five_summaries_even_of_skipped_sessions(provider
         summary=lambda call: {"summary": f"About {matter(call)}"},
     )
     decisions("context", provider, chats(8))
-    seen = [re.findall(r"About matter-(\d)", shown(call)) for call in provider.calls if "reason" in fields(call)]
+    asked = sorted((call for call in provider.calls if "reason" in fields(call)), key=matter)
+    seen = [re.findall(r"About matter-(\d)", shown(call)) for call in asked]
     assert (seen[0], seen[2], seen[7]) == ([], ["1", "2"], ["3", "4", "5", "6", "7"])
 
 
@@ -103,7 +104,9 @@ def test_later_sessions_never_change_an_online_decision(provider):
 
 def test_gates_see_no_label_and_a_rerun_makes_no_call(provider):
     rows = score("gate", marked_benchmark(), "scores", provider, gate=GATES)
-    assert {row["gate"] for row in rows} >= set(GATES)
+    assert {row["gate"]: row["hindsight"] for row in rows if row["gate"] in GATES} == {
+        gate: gate == "structure" for gate in GATES
+    }
     assert not any(SECRET in call.text for call in provider.calls)
     asked = {call.text for call in provider.calls}
 

@@ -1,9 +1,11 @@
-"""The paper's two online gates, which ask a model about each session as it ends."""
+"""The paper's two online gates, which ask a model about each session.
 
-from collections import deque
+No request depends on a later session or on a decision, so all go out at once: a batch job needs one or two waves.
+"""
 
 from pydantic import BaseModel, StrictBool
 
+from permem_gen.llm.client import together
 from permem_gen.scoring.protocol import Chat, Tools
 
 _OPENING_CHARS = 2000
@@ -28,24 +30,34 @@ class Greedy:
     """Judges each session alone."""
 
     model_roles = ("gate",)
+    looks_only_back = True
 
     def __init__(self, tools: Tools) -> None:
         self._client = tools.client
 
-    async def decide(self, chat: Chat) -> bool:
-        return (await self._client.fill(_Decision, "gate/greedy", chat=opening(chat))).memory_required
+    async def decide_all(self, chats: list[Chat]) -> list[bool]:
+        decisions = await together(self._client.fill(_Decision, "gate/greedy", chat=opening(chat)) for chat in chats)
+        return [decision.memory_required for decision in decisions]
 
 
 class Context:
     """Judges each session beside summaries of those just before it, whether they were stored or not."""
 
     model_roles = ("gate",)
+    looks_only_back = True
 
     def __init__(self, tools: Tools) -> None:
         self._client = tools.client
-        self._summaries: deque[str] = deque(maxlen=_RECENT_SUMMARIES)
 
-    async def decide(self, chat: Chat) -> bool:
-        decision = await self._client.fill(_Decision, "gate/context", chat=opening(chat), summaries=self._summaries)
-        self._summaries.append((await self._client.fill(_Summary, "gate/summary", chat=opening(chat))).summary)
+    async def decide_all(self, chats: list[Chat]) -> list[bool]:
+        summaries = await together(self._summary(chat) for chat in chats[:-1])
+        return await together(
+            self._decide(chat, summaries[:now][-_RECENT_SUMMARIES:]) for now, chat in enumerate(chats)
+        )
+
+    async def _summary(self, chat: Chat) -> str:
+        return (await self._client.fill(_Summary, "gate/summary", chat=opening(chat))).summary
+
+    async def _decide(self, chat: Chat, summaries: list[str]) -> bool:
+        decision = await self._client.fill(_Decision, "gate/context", chat=opening(chat), summaries=summaries)
         return decision.memory_required

@@ -79,10 +79,14 @@ class StructureOnline:
     """Updates the note with each session as it ends, and decides from the note as it then stands."""
 
     model_roles = ("gate",)
+    looks_only_back = True
 
     def __init__(self, tools: Tools) -> None:
         self._notebook = _Notebook(tools.client)
 
-    async def decide(self, chat: Chat) -> bool:
-        await self._notebook.update([await self._notebook.describe(chat)])
-        return self._notebook.note.stores(len(self._notebook.records))
+    async def decide_all(self, chats: list[Chat]) -> list[bool]:
+        decisions = []
+        for number, record in enumerate(await together(self._notebook.describe(chat) for chat in chats), 1):
+            await self._notebook.update([record])
+            decisions.append(self._notebook.note.stores(number))
+        return decisions

@@ -44,6 +44,11 @@ class Plugin:
 
     @property
     def hindsight(self) -> bool:
+        """A built-in gate may take all chats at once only to make its calls together, and then says so."""
+        return self.decides_all and not (self.built_in and self.declares("looks_only_back"))
+
+    @property
+    def decides_all(self) -> bool:
         return issubclass(self.cls, HindsightGate)
 
     @property
