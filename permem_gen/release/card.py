@@ -11,9 +11,8 @@ from jinja2 import Environment, StrictUndefined
 
 from permem_gen.benchmark.formats.release.manifest import GenerationRecord, ReleaseManifest
 from permem_gen.benchmark.splits import SPLITS
-from permem_gen.release.provenance import NO_LICENSE
+from permem_gen.release.provenance import NO_LICENSE, SYNTHETIC
 
-_SYNTHETIC = ("generated", "sample", "paper_layout")
 _SIZES = {"n<1K": 10**3, "1K<n<10K": 10**4, "10K<n<100K": 10**5, "100K<n<1M": 10**6, "1M<n<10M": 10**7}
 # Whatever could start markup, HTML, a formula or an automatic link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -37,7 +36,7 @@ def card(manifest: ReleaseManifest) -> str:
         dict(manifest),
         metadata=_Verbatim(_metadata(manifest, max(map(sum, rows.values())))),
         licensed=manifest.license != NO_LICENSE,
-        synthetic=manifest.origin.kind in _SYNTHETIC,
+        synthetic=manifest.origin.kind in SYNTHETIC,
         rows=rows,
         recipe=recipe,
         config_file=_Verbatim("\n".join(_config_lines(recipe))) if recipe else "",
@@ -71,7 +70,7 @@ def _metadata(manifest: ReleaseManifest, most_rows: int) -> str:
         license=manifest.license,
         language=["en"] if manifest.language == "English" else None,
         size_categories=[next((name for name, limit in _SIZES.items() if most_rows < limit), "10M<n<100M")],
-        tags=["permem-gen", "memory", "benchmark", *(["synthetic"] if manifest.origin.kind in _SYNTHETIC else [])],
+        tags=["permem-gen", "memory", "benchmark", *(["synthetic"] if manifest.origin.kind in SYNTHETIC else [])],
         configs=configs,
     )
     return str(metadata.to_yaml())

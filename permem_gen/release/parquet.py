@@ -1,4 +1,4 @@
-"""Writes a release: Parquet shards, a manifest, and a dataset card made from the manifest."""
+"""Writes a release: Parquet shards, a manifest, and a dataset card and Croissant metadata made from the manifest."""
 
 import heapq
 from dataclasses import replace
@@ -21,6 +21,7 @@ from permem_gen.benchmark.summary import Spread, stats
 from permem_gen.core.files import write_text
 from permem_gen.core.ids import fingerprint
 from permem_gen.release.card import card
+from permem_gen.release.croissant import CROISSANT, croissant
 from permem_gen.release.provenance import Provenance
 from permem_gen.release.shards import write_shards
 
@@ -49,6 +50,7 @@ def write_release(benchmark: Benchmark, folder: Path, provenance: Provenance) ->
     )
     write_text(folder / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
     write_text(folder / CARD, card(manifest))
+    write_text(folder / CROISSANT, croissant(manifest))
 
 
 def _survey(benchmark: Benchmark) -> Survey:

@@ -18,6 +18,8 @@ from permem_gen.core.files import read_record
 from permem_gen.generation.quality_summary import Quality
 
 NO_LICENSE = "unknown"
+SYNTHETIC = ("generated", "sample", "paper_layout")
+"""The origins whose chats no person had."""
 
 # By format, the name, licence and credit of outside data.
 _OUTSIDE = {

@@ -16,6 +16,7 @@ from permem_gen.benchmark.loading import Source, load
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.core.hub import connect
 from permem_gen.core.records import Record
+from permem_gen.release.croissant import CROISSANT
 from permem_gen.release.exporting import excluding_failed, export, require_valid
 from permem_gen.release.upload import Upload
 
@@ -67,7 +68,9 @@ def publish(
     keep = opened._kind == "release" and not opened.unfinished and license is None and attribution is None
     with _release(finished, license, attribution, keep=keep) as folder:
         manifest = read_release_manifest(folder / MANIFEST, finished.name)
-        files = {path: (folder / path).stat().st_size for path in [CARD, MANIFEST, *(s.path for s in manifest.shards)]}
+        described = [CROISSANT] if _is_plain_file(folder / CROISSANT) else []  # older releases have none
+        paths = [CARD, *described, MANIFEST, *(shard.path for shard in manifest.shards)]
+        files = {path: (folder / path).stat().st_size for path in paths}
         upload = Upload(api, repo, folder, list(files), private=not public)
         return Publication(
             address=f"hf://datasets/{repo}@{tag}",
@@ -104,11 +107,16 @@ def _require_finished(benchmark: Benchmark) -> None:
         )
 
 
+def _is_plain_file(path: Path) -> bool:
+    """A link might lead anywhere."""
+    return path.is_file() and not path.is_symlink()
+
+
 @contextmanager
 def _release(benchmark: Benchmark, license: str | None, attribution: str | None, *, keep: bool) -> Iterator[Path]:
-    """With `keep`, a release goes as it is, since its card may have been edited. A link might lead anywhere."""
+    """With `keep`, a release goes as it is, since its card may have been edited."""
     folder = benchmark._folder
-    if keep and folder and (folder / CARD).is_file() and not (folder / CARD).is_symlink():
+    if keep and folder and _is_plain_file(folder / CARD):
         require_valid(benchmark)
         yield folder
         return

@@ -12,6 +12,7 @@ from permem_gen.benchmark.formats.release.download import download
 from permem_gen.benchmark.formats.release.manifest import CARD, MANIFEST, MOST_MANIFEST_BYTES, read_release_manifest
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.core.hub import FAILURES, TIMEOUT_SECONDS, cause_of, status_of
+from permem_gen.release.croissant import CROISSANT, describes
 
 
 class Upload:
@@ -28,7 +29,7 @@ class Upload:
                 self.commit = tagged.sha
                 self._require_same_content(tag)
                 return "unchanged"
-            self.removed = self._stale_shards(parent)
+            self.removed = self._stale_files(parent)
             self.commit = self._commit(tag, parent)
             if ignored := sorted(set(self._paths) - self._files(self.commit)):
                 raise PermemError(f"{self._repo} did not take {ignored[0]}. Mend its .gitignore, and publish again.")
@@ -47,22 +48,30 @@ class Upload:
         return info.sha if info else None
 
     def _require_same_content(self, tag: str) -> None:
-        """The manifest holds every shard's checksum, so it speaks for them."""
-        for path in (MANIFEST, CARD):
-            theirs = download(self._api, self._repo, self.commit or tag, path, MOST_MANIFEST_BYTES)
+        """The manifest holds every shard's checksum, so it speaks for them. An older tag has no Croissant file."""
+        commit = self.commit or tag
+        described = [CROISSANT] if CROISSANT in self._paths and CROISSANT in self._files(commit) else []
+        for path in (MANIFEST, CARD, *described):
+            theirs = self._download(commit, path)
             if not theirs or theirs.read_bytes() != (self._folder / path).read_bytes():
                 raise InputError(
                     f"The tag {tag} of {self._repo} already names other content, and is never moved. "
                     "Nothing was sent: choose a new --tag."
                 )
 
-    def _stale_shards(self, parent: str | None) -> list[str]:
-        """Our own files are those that the last release's manifest lists. Of others, only the card is replaced."""
+    def _stale_files(self, parent: str | None) -> list[str]:
+        """Ours are the last release's shards and what describes them. Of others, only the card is replaced."""
         present = self._files(parent) if parent else set()
         own = {MANIFEST, CARD}
-        if parent and MANIFEST in present:
-            last = download(self._api, self._repo, parent, MANIFEST, MOST_MANIFEST_BYTES)
-            own.update(shard.path for shard in (read_release_manifest(last, self._repo).shards if last else []))
+        if parent and MANIFEST in present and (file := self._download(parent, MANIFEST)):
+            last = read_release_manifest(file, self._repo)
+            own.update(shard.path for shard in last.shards)
+            if (
+                CROISSANT in present
+                and (file := self._download(parent, CROISSANT))
+                and describes(file.read_bytes(), last)
+            ):
+                own.add(CROISSANT)
         if clashes := sorted(present.intersection(self._paths) - own):
             raise InputError(
                 f"{self._repo} has a file {clashes[0]} that is not from a release, and it is not overwritten. "
@@ -77,6 +86,9 @@ class Upload:
         return self._api.create_commit(
             self._repo, operations, commit_message=f"Release {tag}", repo_type="dataset", parent_commit=parent
         ).oid
+
+    def _download(self, commit: str, path: str) -> Path | None:
+        return download(self._api, self._repo, commit, path, MOST_MANIFEST_BYTES)
 
     def _info(self, revision: str) -> DatasetInfo | None:
         try:

@@ -261,3 +261,19 @@ def test_what_cannot_be_loaded_is_explained(hub):
     }.items():
         result = cli("stats", f"hf://datasets/{address}")
         assert result.exit_code == 2 and message in result.stderr, address
+
+
+def test_croissant_metadata_follows_its_release_and_replaces_nobody_elses(hub):
+    for name, source in (("new", "bench"), ("old", bench("other", "bo"))):
+        permem_gen.export(source, name, format="parquet")
+    Path("old/croissant.json").unlink()
+    described = Path("new/croissant.json")
+    described.write_text(json.dumps(json.loads(described.read_text()) | {"name": "ours"}))
+    publish("new")
+    repo = hub.repos[REPO]
+    assert repo.files["croissant.json"] == described.read_bytes()
+    assert "already names other content" in publish("bench", status=2)
+    assert "removed  croissant.json" in publish("old", "v2")
+    assert "already holds this release" in publish("other", "v2")
+    repo.commit(repo.files | {"croissant.json": b"{}"})
+    assert "croissant.json that is not from a release" in publish("new", "v3", status=2)
