@@ -25,7 +25,8 @@ from permem_gen.training.methods import METHODS
 @click.option("--base", metavar="NAME", help="The chat model to train, on the Hub or in a folder. [default: 135M]")
 @click.option("--steps", type=int, metavar="N", help="For every stage, in the place of its own number.")
 @click.option("--folds", type=int, metavar="N", help="Each model leaves out one user in N. [default: 4]")
-@click.option("--budget", type=int, metavar="N", help="The entries held during training. [default: 30]")
+@click.option("--budget", metavar="N|none", help="The entries held during training. [default: 30]")
+@click.option("--token-budget", type=int, metavar="N", help="The tokens held. amac and icml then keep sentences.")
 @click.option("--seed", type=int, metavar="N", help="[default: 0]")
 @click.option("--no-delayed-reward", is_flag=True, help="icml's ablation: sets icml.delayed_weight to 0.")
 @embedder_option
@@ -58,7 +59,9 @@ def _scoring_command(training: Any, bench: str, out: Path) -> str:
     if METHODS[training.method].is_gate:
         words = ["gate", bench, "--gate", name]
     else:
-        words = ["evaluate", bench, "--memory", name, "--budget", str(settings["budget"])]
+        words = ["evaluate", bench, "--memory", name, "--budget", str(settings["budget"]).lower()]
+        if settings.get("token_budget"):
+            words += ["--token-budget", str(settings["token_budget"])]
     if settings["embedder"] != DEFAULT_EMBEDDER:
         words += ["--embedder", settings["embedder"]]
     if training.method in ("amac", "rmm") and "memory" in training.models:

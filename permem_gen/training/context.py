@@ -10,7 +10,7 @@ from permem_gen.core.seeds import dice
 from permem_gen.training.curve import Log
 from permem_gen.training.named_models import NamedModels
 from permem_gen.training.settings import TrainSettings
-from permem_gen.training.turns import History
+from permem_gen.training.turns import CandidateMaker, History
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class FoldContext:
         """For checkpoints. It is deleted once the model is saved."""
         return self.folder / "checkpoints"
 
+    @property
+    def candidates(self) -> CandidateMaker:
+        return CandidateMaker(self.embedder, self.settings.by_sentence)
+
     def steps(self, usual: int) -> int:
         """A stage that is switched off stays so."""
         return usual if self.settings.steps is None or not usual else self.settings.steps
@@ -40,7 +44,7 @@ class FoldContext:
         for number, user in enumerate(users, 1):
             if user.id not in self.already_read:
                 self.log.doing(f"reading user {number} of {len(users)}")
-                self.already_read[user.id] = History.of(user, self.embedder)
+                self.already_read[user.id] = History.of(user, self.candidates)
         return [self.already_read[user.id] for user in users]
 
     def dice(self, *purpose: object) -> random.Random:

@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from permem_gen.benchmark.schema import Fact, Session, User
 from permem_gen.core.embeddings import Embedder
+from permem_gen.core.language import FUNCTION_WORDS, sentences
+from permem_gen.core.words import word_set
 from permem_gen.scoring.lives import lives
 from permem_gen.scoring.probes import askable
 
@@ -17,6 +20,19 @@ def stating_turn(fact: Fact, session: Session, embedder: Embedder) -> int | None
     if fact.evidence_turn in turns:
         return turns.index(fact.evidence_turn)
     return next(iter(embedder.nearest(fact.fact, [session.dialogue[index].content for index in turns], 1)), None)
+
+
+def stating_sentence(fact: Fact, session: Session, embedder: Embedder) -> str | None:
+    """Of the turn that states it, the sentence with the most of its words and of its answer's."""
+    if (turn := stating_turn(fact, session, embedder)) is None:
+        return None
+    said = [one.content for one in session.dialogue if one.role == "user"][turn]
+    return max(sentences(said), key=lambda one: _share_in(one, [fact.fact, fact.answer]), default=None)
+
+
+def _share_in(sentence: str, texts: Sequence[str]) -> float:
+    wanted = (word_set(text) - FUNCTION_WORDS for text in texts)
+    return sum(len(own & word_set(sentence)) / len(own) for own in wanted if own)
 
 
 def questions_after(user: User) -> list[list[Fact]]:

@@ -158,6 +158,8 @@ def _settings(method: str, config: PathLike | None, flags: dict[str, Any]) -> Tr
         raise InputError(f"{method} takes only --embedder, --cutoffs and a choice of users. Leave out '{unused[0]}'.")
     if settings.batch or settings.batch_files or settings.engine != "local":
         raise InputError("Training waits for each reply in one process, so leave out batch, batch_files and engine.")
+    if "pointing" in own and settings.pointing.enabled and _roles(METHODS[method], settings):
+        raise InputError("A pointing policy learns from the reference memories. Name no model, or turn pointing off.")
     base = typed_path(settings.base)
     return settings.model_copy(update={"base": str(base.resolve())}) if base.is_dir() else settings
 

@@ -1,7 +1,9 @@
 """A chat model with a LoRA adapter: loading, saving, scoring and sampling."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,9 +15,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from permem_gen.core.decoding import read_text
 from permem_gen.core.errors import InputError
+from permem_gen.core.seeds import seed_of
 
 Messages = list[dict[str, str]]
 Ids = list[int]
+Past = list[tuple[Tensor, Tensor]]
+"""Each layer's keys and values, for what has been read."""
 
 ADAPTER = "default"
 
@@ -27,10 +32,12 @@ class LanguageModel:
         self.model, self.tokenizer = model.eval(), tokenizer
 
     @classmethod
-    def untrained(cls, base: str, rank: int, seed: int) -> Self:
+    def untrained(cls, base: str, rank: int, seed: int, top_layers: int | None = None) -> Self:
+        """The adapter is on every layer, or else on just those at the top."""
         model, tokenizer = _load(base)
         torch.manual_seed(seed)
-        lora = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
+        adapted = _linear_in_top(model, top_layers) if top_layers else "all-linear"
+        lora = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=adapted, task_type="CAUSAL_LM")
         return cls(get_peft_model(model, lora), tokenizer)
 
     @classmethod
@@ -51,6 +58,23 @@ class LanguageModel:
     def adapter(self, name: str = ADAPTER) -> list[nn.Parameter]:
         return [parameter for path, parameter in self.model.named_parameters() if f".{name}." in path]
 
+    @contextmanager
+    def second_adapter(self, name: str, seed: int, *, as_a_copy: bool = False) -> Iterator[list[nn.Parameter]]:
+        torch.manual_seed(seed_of(seed, name))
+        self.model.add_adapter(name, deepcopy(self.model.peft_config[ADAPTER]))
+        if as_a_copy:
+            for copy, original in zip(self.adapter(name), self.adapter(), strict=True):
+                copy.data.copy_(original)
+        yield self.adapter(name)
+        self.model.set_adapter(ADAPTER)
+        self.model.delete_adapter(name)
+
+    @contextmanager
+    def using(self, frozen_adapter: str) -> Iterator[None]:
+        self.model.set_adapter(frozen_adapter, inference_mode=True)
+        yield
+        self.model.set_adapter(ADAPTER)
+
     def prompt_ids(self, messages: Messages) -> Ids:
         text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
         return self.ids(text)
@@ -68,18 +92,26 @@ class LanguageModel:
         embedded: Tensor = self.model.get_input_embeddings()(torch.tensor(ids, device=self.model.device))
         return embedded
 
+    def read(self, embedded: Tensor, after: Past | None = None) -> Past:
+        """An opening that several prompts share need be read only once."""
+        cache = _cache(after, 1)
+        self.model.get_base_model().get_decoder()(inputs_embeds=embedded[None], cache=cache, use_cache=True)
+        return [(layer.keys, layer.values) for layer in cache.layers]
+
     def log_probs(
-        self, prompts: Sequence[Tensor], replies: Sequence[Ids], temperature: float = 1
+        self, prompts: Sequence[Tensor], replies: Sequence[Ids], temperature: float = 1, after: Past | None = None
     ) -> tuple[Tensor, Tensor]:
         """Of each reply's tokens after its embedded prompt, and the mask of those that are not padding."""
         opening, seen = _left_padded(prompts)
         targets = pad_sequence([torch.tensor(ids, device=opening.device) for ids in replies], True, -1)
         mask, targets = targets >= 0, targets.clamp(min=0)
-        attended = torch.cat([seen, mask], dim=1)[:, :-1].long()
+        already = after[0][0].shape[2] if after else 0
+        attended = torch.cat([seen.new_ones(len(seen), already), seen, mask], dim=1)[:, :-1].long()
         logits = self.model(
             inputs_embeds=torch.cat([opening, self.model.get_input_embeddings()(targets)], dim=1)[:, :-1],
             attention_mask=attended,
-            position_ids=(attended.cumsum(dim=1) - 1).clamp(min=0),
+            position_ids=(attended.cumsum(dim=1) - 1).clamp(min=0)[:, already:],
+            cache=_cache(after, len(seen)) if after else None,
             logits_to_keep=targets.shape[1],
             use_cache=False,
         ).logits
@@ -104,6 +136,21 @@ class LanguageModel:
             **more,
         ).tolist()
         return [ids[: ids.index(end) + 1] if end in ids else ids for ids in replies]
+
+
+def _cache(past: Past | None, copies: int) -> transformers.DynamicCache:
+    cache = transformers.DynamicCache()
+    for layer, (keys, values) in enumerate(past or ()):
+        cache.update(keys.expand(copies, -1, -1, -1), values.expand(copies, -1, -1, -1), layer)
+    return cache
+
+
+def _linear_in_top(model: Any, layers: int) -> list[str]:
+    decoder = model.get_decoder()
+    if not (hasattr(decoder, "layers") and hasattr(decoder, "norm")):
+        raise InputError("A pointing policy needs a base that is built as Llama and Qwen are. Choose another --base.")
+    top = set(decoder.layers[-layers:].modules())
+    return [name for name, module in model.named_modules() if module in top and isinstance(module, nn.Linear)]
 
 
 def _left_padded(prompts: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.errors import InputError
@@ -31,12 +32,16 @@ def find(settings: ScoreSettings, kind: Kind, wanted: str | type) -> Plugin:
     declared: dict[str, object] = {"rehearsed": not METHODS[method].trains_a_language_model}
     if METHODS[method].trains_a_language_model and (settings.batch or settings.batch_files):
         raise InputError(f"{wanted} runs its model on this machine, so leave out --batch and --batch-files.")
+    trained_with = TrainSettings.model_validate(training.settings if training else {})
     if method == "memfold":
-        declared["soft_vectors"] = TrainSettings.model_validate(training.settings if training else {}).memfold.vectors
+        declared["soft_vectors"] = trained_with.memfold.vectors
     declared["version"] = f"trained on {training.benchmark}, weights {training.weights}" if training else "untrained"
     if training:
         declared["cautions"] = list(_cautions(str(wanted), kind, training, settings))
-    cls = imported(learned.with_model if with_model else learned.cls)
+    if learned.pointing and trained_with.pointing.enabled:
+        cls = imported(learned.pointing)
+    else:
+        cls = imported(learned.with_model if with_model else learned.cls)
     model_for = partial(unseen_by, training, typed_path(folder)) if training else None
     return Plugin(str(wanted), cls, folder, declared, model_for)
 
@@ -61,9 +66,14 @@ def _finished(method: str, typed: str, settings: ScoreSettings) -> Training:
 
 
 def _cautions(name: str, kind: Kind, training: Training, settings: ScoreSettings) -> Iterator[str]:
-    budget = training.settings["budget"]
-    if kind == "memories" and training.method in ("amac", "icml") and set(settings.budget) != {budget}:
-        yield f"{name} learned how much to save at a budget of {budget}. Train it with the --budget that you score at."
+    learned = TrainSettings.model_validate(training.settings)
+    scored = set(product(settings.budget, settings.token_budget or [None]))
+    weighs_room = training.method in ("amac", "icml") or (learned.pointing.enabled and training.method != "memfold")
+    if kind == "memories" and weighs_room and scored != {learned.capacity}:
+        yield (
+            f"{name} learned how much to save at a budget of {learned.capacity}. "
+            "Train it with the --budget and --token-budget that you score at."
+        )
     if training.failures:
         yield f"{len(training.failures)} step(s) failed in training {name}. Its training.json lists them."
 

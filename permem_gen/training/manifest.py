@@ -76,7 +76,8 @@ def continued(wanted: Training, users: list[User], folder: Path) -> Training:
             raise InputError(f"{folder} has other files in it, and nothing is overwritten. Choose another --out.")
         return wanted
     old = read_training(folder)
-    changed = list(changes(_identity(old), _identity(wanted), recorded(TrainSettings())))
+    had = {name: digest for name, digest in wanted.prompts.items() if name in old.prompts}  # a release may add some
+    changed = list(changes(_identity(old), _identity(wanted)._replace(prompts=had), recorded(TrainSettings())))
     if not is_fingerprint_of(old.data, users):
         changed.append("data")
     if not changed:

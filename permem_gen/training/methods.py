@@ -21,6 +21,8 @@ class System(NamedTuple):
     """The class that takes its place where a model is named."""
     needs_folder: bool = False
     """Its untrained form is the prompted system of the same name."""
+    pointing: str = ""
+    """The class that takes its place where the trained policy points."""
 
 
 class Method(NamedTuple):
@@ -66,22 +68,30 @@ METHODS = {
     ),
     "membuilder": Method(
         "policy.training:train_membuilder",
-        memories={"membuilder": System("policy.memories:TrainedMemBuilder", needs_folder=True)},
-        tables=("base", "lora"),
+        memories={
+            "membuilder": System(
+                "policy.memories:TrainedMemBuilder", needs_folder=True, pointing="pointing.memories:PointingMemBuilder"
+            )
+        },
+        tables=("base", "lora", "pointing"),
         rewarded_by=("answerer", "judge"),
         rehearsal="policy.rehearsal:membuilder",
     ),
     "memory-r1": Method(
         "policy.training:train_memory_r1",
-        memories={"memory-r1": System("policy.memories:TrainedMemoryR1", needs_folder=True)},
-        tables=("base", "lora"),
+        memories={
+            "memory-r1": System(
+                "policy.memories:TrainedMemoryR1", needs_folder=True, pointing="pointing.memories:PointingMemoryR1"
+            )
+        },
+        tables=("base", "lora", "pointing"),
         rewarded_by=("answerer",),
         rehearsal="policy.rehearsal:memory_r1",
     ),
     "memfold": Method(
         "memfold.training:train",
         memories={"memfold": System("memfold.memory:MemFold")},
-        tables=("base", "lora", "memfold"),
+        tables=("base", "lora", "pointing", "memfold"),
         rehearsal="memfold.contexts:rehearse",
     ),
     "recurrence": Method("recurrence:train", needs_torch=False, is_gate=True),

@@ -8,12 +8,13 @@ from pathlib import Path
 from permem_gen.benchmark.fingerprint import are_related, user_fingerprints
 from permem_gen.benchmark.schema import User
 from permem_gen.core.decoding import read_text
+from permem_gen.core.resources import shipped
 from permem_gen.llm.prompts import Prompts
 from permem_gen.training.folder import Training, model_folder, training_of
 from permem_gen.training.settings import TrainSettings
 
 PROMPTS = "prompts"
-POLICY_PROMPTS = ("memory", "reader")
+_POLICY_PROMPTS = ("memory", "reader")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,13 @@ class TrainedModel:
     settings: TrainSettings = field(compare=False)
 
     def prompts(self) -> Prompts:
-        return Prompts(POLICY_PROMPTS, str(self.folder / PROMPTS), {})
+        return Prompts(_POLICY_PROMPTS, str(self.folder / PROMPTS), {})
+
+
+def policy_prompts(settings: TrainSettings) -> Prompts:
+    """For a policy that writes. The short ones have no instructions or examples, as training takes their place."""
+    short = settings.lora.small_prompts
+    return Prompts(_POLICY_PROMPTS, settings.prompts, {}, small=short, kept=shipped("prompts/learn") if short else None)
 
 
 def trained(folder: Path) -> TrainedModel:

@@ -1,7 +1,7 @@
 """Puts a model of our own behind the gateway, so that its replies are journalled and checked like any other's."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -55,14 +55,18 @@ class ServedPolicy:
     def _complete(self, request: Request) -> Reply:
         language = self._language
         prompt = language.prompt_ids(cast(Messages, request.messages))
-        if (room := self._context - len(prompt)) <= 0:
-            raise CallFailed("context_overflow", f"a prompt of {len(prompt):,} tokens does not fit its context.")
+        room = self._room_after(prompt)
         schema = _bounded(request.schema, self._most_chars)
         grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides={"whitespace_flexible": False})
         within = _Within(llguidance.LLMatcher(self._vocabulary, grammar, log_level=0))
         [reply] = language.sample([language.embed(prompt)], min(room, request.max_tokens), logits_processor=[within])
         ended = reply[-1] == language.tokenizer.eos_token_id
         return Reply(language.text(reply), "stop" if ended else "length", Tokens(len(prompt), len(reply)))
+
+    def _room_after(self, prompt: Sequence[int]) -> int:
+        if len(prompt) >= self._context:
+            raise CallFailed("context_overflow", f"a prompt of {len(prompt):,} tokens does not fit its context.")
+        return self._context - len(prompt)
 
     @cached_property
     def _vocabulary(self) -> llguidance.LLTokenizer:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from permem_gen.benchmark.selection import Selection
 from permem_gen.core.config import read_config, resolve_settings
@@ -11,6 +11,7 @@ from permem_gen.core.decoding import PathLike
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER
 from permem_gen.core.settings import Count, Name, Settings
 from permem_gen.llm.settings import CallSettings
+from permem_gen.training.capacity import Capacity
 
 Steps = Annotated[int, Field(ge=0, le=1_000_000)]
 Size = Annotated[int, Field(ge=1, le=16_384)]
@@ -18,6 +19,7 @@ Group = Annotated[int, Field(ge=2, le=1024)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Temperature = Annotated[float, Field(gt=0, le=2)]
+Limit = Annotated[Count | None, BeforeValidator(lambda given: None if str(given).lower() == "none" else given)]
 
 
 class IcmlSettings(Settings):
@@ -59,10 +61,26 @@ class LoraSettings(Settings):
     contribution_weight: Weight = 4.0
 
 
+class PointingSettings(Settings):
+    """For a policy that points at the user's sentences, where by default it writes entries of its own."""
+
+    enabled: bool = False
+    layers: Size = 4
+    """Only this many, at the top, are trained. What the others make of a prompt is worked out once."""
+    batch: Size = 8
+    warm_up_steps: Steps = 240
+    warm_up_rate: Rate = 2e-3
+    reward_steps: Steps = 40
+    reward_rate: Rate = 1e-4
+    rollouts: Group = 8
+
+
 class MemFoldSettings(Settings):
     vectors: Size = 16
     heads: Annotated[int, Field(ge=1, le=64)] = 4
     pool: Size = 4
+    starts_from_words: bool = False
+    questions: Size = 1
     compressor_steps: Steps = 40
     compressor_rate: Rate = 3e-4
     reader_steps: Steps = 40
@@ -72,7 +90,8 @@ class MemFoldSettings(Settings):
 class TrainSettings(CallSettings, Selection):
     folds: Annotated[int, Field(ge=2, le=100)] = 4
     cross_fit: bool | None = None
-    budget: Count = 30
+    budget: Limit = 30
+    token_budget: Count | None = None
     steps: Steps | None = None
     """In the place of every stage's own number."""
     embedder: Name = DEFAULT_EMBEDDER
@@ -82,7 +101,17 @@ class TrainSettings(CallSettings, Selection):
     icml: IcmlSettings = IcmlSettings()
     rmm: RmmSettings = RmmSettings()
     lora: LoraSettings = LoraSettings()
+    pointing: PointingSettings = PointingSettings()
     memfold: MemFoldSettings = MemFoldSettings()
+
+    @property
+    def capacity(self) -> Capacity:
+        return Capacity(self.budget, self.token_budget)
+
+    @property
+    def by_sentence(self) -> bool:
+        """Whether candidates are sentences. A whole turn is cheap in entries, and dear in tokens."""
+        return self.token_budget is not None
 
 
 def train_settings(config: PathLike | None, flags: Mapping[str, Any]) -> TrainSettings:

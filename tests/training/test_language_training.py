@@ -18,7 +18,7 @@ from permem_gen.training import stages
 from permem_gen.training.curve import Log
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.memfold import training as memfold
-from permem_gen.training.memfold.memory import MemFold, _loaded
+from permem_gen.training.memfold.memory import MemFold, loaded
 from permem_gen.training.models import trained
 from permem_gen.training.policy import rollouts
 from permem_gen.training.policy.demonstrations import taught
@@ -255,7 +255,7 @@ def test_memfold_reloads_and_is_scored_by_its_probes_with_both_controls(small, m
         soft = model.compressor([model.states(["Keeps bees."]), model.states(["Fears wasps."])])
         return len(soft), model.likelihoods([model.from_soft(soft, "Fear?")], ["Wasps"])
 
-    assert belief(kept[-1]) == belief(_loaded(trained(Path("trained/models/fold-1")))[0])
+    assert belief(kept[-1]) == belief(loaded(trained(Path("trained/models/fold-1")))[0])
     assert belief(kept[-1])[0] == 5
 
     flags = ["--memory", "memfold:trained", "--memory", "raw", "--users", 1, "--sessions", 8, "--budget", 30]

@@ -263,3 +263,22 @@ permem_gen.train("icml", "sample", "other")
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "InputError: icml needs the 'train' extra" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("method", ["amac", pytest.param("icml", marks=pytest.mark.heavy)])
+def test_a_token_budget_teaches_which_sentences_to_keep(method):
+    def history(name, *things):
+        said = "Hello, {0} here. My {1} is number 12. Could you explain how tides work?"
+        facts = ({"id": thing, "fact": f"My {thing} is number 12.", "answer": "12"} for thing in things)
+        return [session(said.format(name, fact["id"]), facts=[fact]) for fact in facts]
+
+    write_bench(ann=history("Ann", "locker", "seat", "bus"), bob=history("Bob", "flat", "tram", "desk", "room"))
+    command = ["train", method, "bench", "--budget", "none", "--token-budget", 28, "--steps", 8, "--out", "trained"]
+    Path("config.toml").write_text("cross_fit = false")
+    scoring = shlex.split(cli(*command, "--config", "config.toml").stdout.rpartition("permem-gen ")[2])
+    assert (
+        "learned how much" not in cli(*scoring, "--memory", "raw", "--gate", "universal", "--judge", "verbatim").stdout
+    )
+    kept = {row["memory"]: row["retention"] for row in rows("retention", "trained-scores")}
+    assert kept == {f"{method}:trained": 1, "raw": 0.4}
+    assert any("at a budget of 28 tokens" in note for note in evaluate(memory=f"{method}:trained").notes)

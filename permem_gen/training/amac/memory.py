@@ -13,14 +13,18 @@ from permem_gen.llm.client import together
 from permem_gen.scoring.protocol import Chat, HeldEntry, Tools
 from permem_gen.training import ratings
 from permem_gen.training.amac.signals import FILE_NAME, AmacWeights, signals
-from permem_gen.training.turns import Candidate, candidate, candidates
+from permem_gen.training.models import trained
+from permem_gen.training.turns import Candidate, CandidateMaker
 
 
 class _Scoring:
     english_only = True
 
-    def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, folder = tools.client, tools.embedder, tools.argument
+    def __init__(self, tools: Tools, sentences: bool = False) -> None:
+        """`sentences` is for the untrained form. A trained one takes the candidates that it learned on."""
+        self._client, folder = tools.client, tools.argument
+        by_sentence = trained(Path(folder)).settings.by_sentence if folder else sentences
+        self._candidates = CandidateMaker(tools.embedder, by_sentence)
         self._weights = read_record(Path(folder, FILE_NAME), AmacWeights) if folder else AmacWeights()
 
     async def _utility(self, turn: Candidate) -> float:
@@ -37,13 +41,13 @@ class _Asking(_Scoring):
 class Amac(_Scoring):
     disabled = ("updates of entries",)
 
-    def __init__(self, tools: Tools) -> None:
-        super().__init__(tools)
+    def __init__(self, tools: Tools, sentences: bool = False) -> None:
+        super().__init__(tools, sentences)
         self._held: dict[str, Candidate] = {}
         self._ids = map(str, count())
 
     async def write(self, chat: Chat) -> None:
-        turns = [turn for turn in await asyncio.to_thread(candidates, chat, self._embedder) if turn.text]
+        turns = [turn for turn in await asyncio.to_thread(self._candidates.of_chat, chat) if turn.text]
         for turn, utility in zip(turns, await together(map(self._utility, turns)), strict=True):
             others = [other.vector for other in self._held.values()]
             if self._weights.scores(signals(turn, utility, others)) >= self._weights.threshold:
@@ -60,7 +64,7 @@ class Amac(_Scoring):
 class LowestScoreFirst(_Scoring):
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._candidate = lru_cache(maxsize=4096)(lambda text, chat: candidate(text, chat, self._embedder))
+        self._candidate = lru_cache(maxsize=4096)(self._candidates.of_text)
 
     async def order(self, held: list[HeldEntry]) -> list[HeldEntry]:
         held = sorted(held, key=lambda entry: entry.order)

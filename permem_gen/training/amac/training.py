@@ -1,7 +1,7 @@
 """Fits A-MAC's utility, and searches for the weights and the threshold that best pick out reference memories."""
 
-from collections import deque
 from itertools import compress, product
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from permem_gen.scoring.linear import Flags, Floats, fit_logistic, fit_ridge, wr
 from permem_gen.scoring.lives import lives
 from permem_gen.training import ratings
 from permem_gen.training.amac.signals import FILE_NAME, AmacWeights, Utility, signals
+from permem_gen.training.capacity import Capacity
 from permem_gen.training.context import FoldContext
 from permem_gen.training.turns import Candidate, History
 
@@ -21,6 +22,8 @@ _TENTHS = 10
 _THRESHOLDS = np.linspace(0.3, 0.6, 13).round(3)
 _SHARES_REFUSED = np.linspace(0, 0.975, 40)
 _CURVE_POINTS = 20
+
+_text = attrgetter("text")
 
 
 class _Table(NamedTuple):
@@ -36,7 +39,7 @@ def train(context: FoldContext) -> None:
     else:
         fitted, utilities = _fitted(histories)
     table = _table(context, histories, utilities)
-    weights = _for_budget(_search(context, fitted, table), table, histories, context.settings.budget)
+    weights = _for_budget(_search(context, fitted, table), table, histories, context.settings.capacity)
     write_weights(context.folder / FILE_NAME, weights)
     context.log.measure("untrained", lambda: _measured(context, AmacWeights(), unseen))
     context.log.measure("trained", lambda: _measured(context, weights, unseen))
@@ -79,13 +82,13 @@ def _table(context: FoldContext, histories: list[History], utilities: dict[Candi
     """Novelty is against what utility alone would have admitted, so that one table serves every set of weights."""
     rows, labels = {}, []
     for history in histories:
-        held: deque[Floats] = deque(maxlen=context.settings.budget)
+        held: list[Candidate] = []
         stating = set(history.stating.values())
         for turn in filter(utilities.__contains__, history.turns):
-            rows[turn] = signals(turn, utilities[turn], list(held))
+            rows[turn] = signals(turn, utilities[turn], [other.vector for other in held])
             labels.append(turn in stating)
             if utilities[turn] >= 0.5:
-                held.append(turn.vector)
+                held = context.settings.capacity.newest([*held, turn], _text)
     return _Table(list(rows), np.array(list(rows.values())), np.array(labels))
 
 
@@ -105,7 +108,7 @@ def _search(context: FoldContext, start: AmacWeights, table: _Table) -> AmacWeig
     return best
 
 
-def _for_budget(weights: AmacWeights, table: _Table, histories: list[History], budget: int) -> AmacWeights:
+def _for_budget(weights: AmacWeights, table: _Table, histories: list[History], budget: Capacity) -> AmacWeights:
     """F1 knows nothing of the budget, so the threshold is then moved to where the most would have been retained."""
     scores = weights.scores(table.signals)
     thresholds = np.quantile(scores, _SHARES_REFUSED).round(4).tolist()
@@ -114,14 +117,14 @@ def _for_budget(weights: AmacWeights, table: _Table, histories: list[History], b
     return weights.model_copy(update={"threshold": thresholds[smoothed.argmax()]})
 
 
-def _retained(admitted: set[Candidate], histories: list[History], budget: int) -> float:
+def _retained(admitted: set[Candidate], histories: list[History], budget: Capacity) -> float:
     """Oldest out first, and taking a fact to be held while the turn that states it is."""
     rates = []
     for history in histories:
-        held: deque[Candidate] = deque(maxlen=budget)
+        held: list[Candidate] = []
         after = []
         for turns in history.sessions:
-            held.extend(turn for turn in turns if turn in admitted)
+            held = budget.newest([*held, *filter(admitted.__contains__, turns)], _text)
             after.append(set(held))
         needs = lives(history.user, len(after), "exact")
         rates += [fmean(history.stating.get(life.fact) in after[now] for life in needs for now in life.checks)]

@@ -8,6 +8,7 @@ from itertools import repeat
 import torch
 from torch import Tensor
 
+from permem_gen.training.capacity import Capacity
 from permem_gen.training.icml.heads import Heads, nearest, planner_states, trigger_state
 from permem_gen.training.turns import Candidate
 
@@ -37,7 +38,7 @@ class Recall(AgentStep):
 
 
 class Agent:
-    def __init__(self, heads: Heads, budget: int, dice: random.Random | None = None) -> None:
+    def __init__(self, heads: Heads, budget: Capacity, dice: random.Random | None = None) -> None:
         """With no `dice`, it takes the likeliest action."""
         self._heads, self._budget, self._dice = heads, budget, dice
         self.held: dict[Candidate, SaveDecision] = {}
@@ -63,7 +64,7 @@ class Agent:
     def plan(self, turns: Sequence[Candidate]) -> list[SaveDecision]:
         if not (turns := [turn for turn in turns if turn.text]):
             return []
-        fullness = min(1.0, len(self.held) / self._budget)
+        fullness = min(1.0, self._budget.filled_by(turn.text for turn in self.held))
         states = planner_states(turns, list(self.held), fullness)
         saving, values, _ = self._heads.plan(states)
         actions = [1 - self._pick([odds, 1 - odds]) for odds in saving.probs.tolist()]  # a tie saves
@@ -73,7 +74,7 @@ class Agent:
         return plans
 
     def keep_newest(self) -> None:
-        self.held = dict(list(self.held.items())[-self._budget :])
+        self.held = dict(self._budget.newest(self.held.items(), lambda pair: pair[0].text))
 
     def _pick(self, odds: list[float]) -> int:
         return self._dice.choices(range(len(odds)), odds)[0] if self._dice else odds.index(max(odds))

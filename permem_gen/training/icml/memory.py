@@ -15,7 +15,7 @@ from permem_gen.training.icml.ppo import EPOCHS, Batch
 from permem_gen.training.icml.raters import ModelRater, OwnRater, TurnRater
 from permem_gen.training.models import trained
 from permem_gen.training.settings import TrainSettings
-from permem_gen.training.turns import Candidate, candidate, candidates
+from permem_gen.training.turns import Candidate, CandidateMaker
 
 
 class Icml:
@@ -23,15 +23,16 @@ class Icml:
     disabled: tuple[str, ...] = ("online learning",)
 
     def __init__(self, tools: Tools) -> None:
-        self._client, self._embedder, folder = tools.client, tools.embedder, tools.argument
+        self._client, folder = tools.client, tools.argument
+        self._settings = trained(Path(folder)).settings if folder else TrainSettings()
+        self._candidates = CandidateMaker(tools.embedder, self._settings.by_sentence)
         self._latest = Chat(datetime.date.min, (Turn(role="user", content="Hello."),))
         self._heads = Heads.load(Path(folder)) if folder else Heads(len(self._query("Hello.").features))
-        self._settings = trained(Path(folder)).settings if folder else TrainSettings()
-        self._agent = Agent(self._heads, self._settings.budget)
+        self._agent = Agent(self._heads, self._settings.capacity)
 
     async def write(self, chat: Chat) -> None:
         self._latest = chat
-        await self._take(await asyncio.to_thread(candidates, chat, self._embedder))
+        await self._take(await asyncio.to_thread(self._candidates.of_chat, chat))
 
     async def entries(self) -> ItemsView[Candidate, str]:
         return {turn: turn.text for turn in self._agent.held}.items()
@@ -52,7 +53,7 @@ class Icml:
         self._agent.plan(turns)
 
     def _query(self, text: str) -> Candidate:
-        return candidate(text, self._latest, self._embedder)
+        return self._candidates.of_text(text, self._latest)
 
 
 class OnlineIcml(Icml):

@@ -7,14 +7,13 @@ from typing import Any, Protocol
 
 import torch
 
-from permem_gen.core.embeddings import Embedder
 from permem_gen.llm.client import Client, together
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.training import ratings
 from permem_gen.training.evidence import questions_after
 from permem_gen.training.icml.agent import Recall, SaveDecision
 from permem_gen.training.icml.heads import Heads
-from permem_gen.training.turns import Candidate, History, candidate
+from permem_gen.training.turns import Candidate, CandidateMaker, History
 
 _WITHOUT_MEMORY = 0.25  # better than a reply that is misled by the wrong one
 _PROBES_A_SESSION = 2
@@ -31,14 +30,14 @@ class TurnRater(Protocol):
 class ReferenceRater:
     """A turn is worth 1 if it states a reference memory. The queries are probing questions, in later sessions."""
 
-    def __init__(self, history: History, embedder: Embedder) -> None:
+    def __init__(self, history: History, maker: CandidateMaker) -> None:
         self._stating = set(history.stating.values())
         needed = [[], *questions_after(history.user)]
         self._due = [
             [(fact.probing_question, chat, history.stating.get(fact)) for fact in facts]
             for facts, chat in zip(needed, chats_of(history.user), strict=False)
         ]
-        self._embedder = embedder
+        self._maker = maker
         self._asked: dict[tuple[int, str], Candidate] = {}
         self._answers: dict[Candidate, Candidate | None] = {}
 
@@ -47,7 +46,7 @@ class ReferenceRater:
         queries = []
         for question, chat, answer in dice.sample(due, min(len(due), _PROBES_A_SESSION)):
             if (session, question) not in self._asked:
-                self._asked[session, question] = candidate(question, chat, self._embedder)
+                self._asked[session, question] = self._maker.of_text(question, chat)
             queries.append(self._asked[session, question])
             self._answers[queries[-1]] = answer
         return queries

@@ -11,7 +11,7 @@ from permem_gen.llm.client import Client
 from permem_gen.llm.forms import Text, integer, list_of, narrowed
 from permem_gen.scoring.protocol import Chat
 from permem_gen.training.context import FoldContext
-from permem_gen.training.turns import Candidate, History, candidate, candidates
+from permem_gen.training.turns import Candidate, History, condensed
 
 _PREQUELS = 4
 _SEEDS_A_USER = 3
@@ -58,10 +58,11 @@ async def _written(context: FoldContext, later: list[Candidate], angle: str, cli
     episodes = []
     for _ in range(_PREQUELS):
         form = narrowed(_Prequel, explains=integer(1, len(later)), passing=list_of(Text, 2))
-        prequel = await client.fill(form, "learn/prequel", said=later[0].chat.user_messages, angle=angle)
+        shown = [turn.text for turn in later] if context.settings.by_sentence else later[0].chat.user_messages
+        prequel = await client.fill(form, "learn/prequel", said=shown, angle=angle)
         said = context.dice(prequel.needed).sample([prequel.needed, *prequel.passing], 3)
         chat = Chat(later[0].chat.date - _BETWEEN_PREQUELS, tuple(Turn(role="user", content=text) for text in said))
-        turns = candidates(chat, context.embedder)
+        turns = [context.candidates.of_text(condensed(text), chat) for text in said]
         episodes.append(Episode(turns, [(later[prequel.explains - 1], turns[said.index(prequel.needed)])]))
         later = turns
     return episodes
@@ -76,5 +77,5 @@ def _traced(context: FoldContext, history: History) -> Iterator[Episode]:
         later.append(turns[0].chat)
         if session.project_id is None or len(later) <= 1 + _PREQUELS:
             facts = [fact for fact in session.gt_memory if fact in history.stating]
-            queries = [candidate(fact.probing_question or fact.fact, later[0], context.embedder) for fact in facts]
+            queries = [context.candidates.of_text(fact.probing_question or fact.fact, later[0]) for fact in facts]
             yield Episode(turns, list(zip(queries, map(history.stating.__getitem__, facts), strict=True)))

@@ -93,7 +93,7 @@ class _RatedHistory:
         self.history, user, models = history, history.user.id, context.models
         judge = models.judge(user)
         self.rater = (
-            ModelRater(judge, partial(models.attempt, user)) if judge else ReferenceRater(history, context.embedder)
+            ModelRater(judge, partial(models.attempt, user)) if judge else ReferenceRater(history, context.candidates)
         )
 
     def play(self, agent: Agent, dice: random.Random) -> tuple[list[list[SaveDecision]], list[list[Recall]]]:
@@ -110,7 +110,7 @@ def _played(
     context: FoldContext, heads: Heads, arenas: list[_RatedHistory], dice: random.Random, *, explore: bool
 ) -> Batch:
     """A whole history is played before any of it is rewarded, so a late reward reaches its decision on policy."""
-    games = [arena.play(Agent(heads, context.settings.budget, dice if explore else None), dice) for arena in arenas]
+    games = [arena.play(Agent(heads, context.settings.capacity, dice if explore else None), dice) for arena in arenas]
     context.models.run(
         arena.rater.rate(chain(*plans), chain(*recalls)) for arena, (plans, recalls) in zip(arenas, games, strict=True)
     )

@@ -1,12 +1,21 @@
 """A Perceiver-style resampler whose latents are carried from one session to the next."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 _HEAD_WIDTH = 64
 _LAYERS = 2
+_SESSIONS_WITH_GRADIENTS = 3
+
+
+class ReadNotes(NamedTuple):
+    states: Tensor
+    """The frozen backbone's last layer, mean-pooled."""
+    words: Tensor
+    """The input embeddings of their tokens, less those of function words."""
 
 
 class Compressor(nn.Module):
@@ -22,10 +31,10 @@ class Compressor(nn.Module):
         self.projector = nn.Sequential(nn.Linear(width, model_width), nn.LayerNorm(model_width))
         self.scale = nn.Parameter(torch.tensor(0.02))
 
-    def fold(self, latents: Tensor | None, states: Tensor) -> Tensor:
+    def fold(self, latents: Tensor | None, read: ReadNotes) -> Tensor:
         """Takes in one session's notes. The latents are all that is kept of those before."""
         folded = self.queries if latents is None else self.queries + latents
-        notes = self.inlet(states)
+        notes = self.inlet(read.states)
         for layer in self.layers:
             folded = layer(folded, notes)
         return nn.functional.layer_norm(folded, folded.shape[-1:])
@@ -35,11 +44,39 @@ class Compressor(nn.Module):
         vectors: Tensor = self.scale * self.projector(self.queries if latents is None else latents)
         return vectors * (latents is not None)
 
-    def forward(self, history: Iterable[Tensor]) -> Tensor:
+    def forward(self, history: Iterable[ReadNotes]) -> Tensor:
         latents = None
-        for states in history:
-            latents = self.fold(latents, states)
+        for read in history:
+            latents = self.fold(latents, read)
         return self.soft(latents)
 
     def last_parts(self) -> list[nn.Parameter]:
         return [*self.layers[-1].parameters(), *self.projector.parameters(), self.scale]
+
+
+class WordCompressor(Compressor):
+    """Each vector starts as one of the notes' newest tokens, which a reader can already read. The resampler adds to it.
+
+    A row of its memory is a latent, followed by that token's embedding.
+    """
+
+    def fold(self, latents: Tensor | None, read: ReadNotes) -> Tensor:
+        count, width = self.queries.shape
+        if latents is None:
+            latents = read.words.new_zeros(count, width + read.words.shape[1])
+        words = torch.cat([latents[:, width:], read.words])[-count:]
+        return torch.cat([super().fold(latents[:, :width] + self.inlet(words), read), words], dim=1)
+
+    def soft(self, latents: Tensor | None) -> Tensor:
+        if latents is None:
+            return super().soft(None)
+        width = self.queries.shape[1]
+        return latents[:, width:] + super().soft(latents[:, :width])
+
+    def forward(self, history: Iterable[ReadNotes]) -> Tensor:
+        """The words carry the earlier sessions, so only the last few folds need gradients."""
+        sessions, latents = list(history), None
+        for left, read in zip(range(len(sessions), 0, -1), sessions, strict=True):
+            with torch.set_grad_enabled(torch.is_grad_enabled() and left <= _SESSIONS_WITH_GRADIENTS):
+                latents = self.fold(latents, read)
+        return self.soft(latents)

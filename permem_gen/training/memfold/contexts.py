@@ -1,15 +1,16 @@
 """What MemFold trains on: the teacher's notes on a user up to some session, and the questions that are then due."""
 
-import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from permem_gen.benchmark.schema import Fact
 from permem_gen.scoring.memories.memory_r1 import extract_facts
-from permem_gen.scoring.memories.prompted import PromptedMemory, lines
+from permem_gen.scoring.memories.prompted import PromptedMemory
 from permem_gen.scoring.protocol import Chat
 from permem_gen.training.context import FoldContext
-from permem_gen.training.policy.demonstrations import TaughtSession, memory_writer, taught
+from permem_gen.training.policy.demonstrations import memory_writer, taught
 
 Notes = tuple[str, ...]
 
@@ -19,6 +20,12 @@ class NoteTaker(PromptedMemory):
 
     async def write(self, chat: Chat) -> None:
         self._add(*await extract_facts(self._client, chat))
+
+
+class SessionNotes(NamedTuple):
+    user: str
+    notes: list[str]
+    needed: list[Fact]
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,14 @@ class NotesSoFar:
         return [note for notes in self.history for note in notes]
 
 
-def contexts_of(scenes: list[TaughtSession]) -> list[NotesSoFar]:
+def contexts_of(sessions: Iterable[SessionNotes]) -> list[NotesSoFar]:
     contexts = []
-    for user, own in groupby(scenes, lambda scene: scene.user):
+    for user, own in groupby(sessions, lambda session: session.user):
         history: tuple[Notes, ...] = ()
-        for scene in own:
-            if notes := tuple(lines(json.loads(scene.demonstrations["r1_extract"].reply)["facts"])):
-                history += (notes,)
-                contexts.append(NotesSoFar(user, history, scene.needed))
+        for session in own:
+            if session.notes:
+                history += (tuple(session.notes),)
+                contexts.append(NotesSoFar(user, history, session.needed))
     return [so_far for so_far in contexts if so_far.needed]
 
 

@@ -1,6 +1,5 @@
 """The loss of each of MemFold's stages after the first, on a batch drawn for one step."""
 
-from collections.abc import Sequence
 from functools import cache
 from statistics import fmean
 
@@ -9,13 +8,13 @@ from torch import Tensor
 
 from permem_gen.benchmark.schema import Fact
 from permem_gen.training import losses, rewards
+from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
-from permem_gen.training.language import ADAPTER
+from permem_gen.training.language import Past
 from permem_gen.training.memfold.compressor import Compressor
 from permem_gen.training.memfold.contexts import NotesSoFar
 from permem_gen.training.memfold.model import FoldingModel
-from permem_gen.training.policy.demonstrations import Demonstration
-from permem_gen.training.policy.warm_up import PolicyModel
+from permem_gen.training.memfold.writers import Writer
 
 TEACHER = "teacher"
 
@@ -24,13 +23,9 @@ _SIDE_WEIGHT = 0.1  # of alignment, of the Gram term and of the anchor
 
 
 class Objectives:
-    def __init__(self, policy_model: PolicyModel, model: FoldingModel, contexts: list[NotesSoFar]) -> None:
-        self._policy_model, self._model, self.contexts = policy_model, model, contexts
-        self._context, self._language, self._lora = (
-            policy_model.context,
-            policy_model.language,
-            policy_model.context.settings.lora,
-        )
+    def __init__(self, context: FoldContext, writer: Writer, model: FoldingModel) -> None:
+        self._context, self._writer, self._model, self.contexts = context, writer, model, writer.contexts
+        self._language, self._lora = model.language, context.settings.lora
         self._states = cache(model.states)
 
     def soft(self, so_far: NotesSoFar, compressor: Compressor | None = None) -> Tensor:
@@ -53,22 +48,21 @@ class Objectives:
         return loss, {"separation": separation.item()}
 
     def reason(self, step: int) -> tuple[Tensor, Figures]:
-        batch = self._draw("reason", step, self._lora.batch)
-        return self._answering([self.soft(so_far) for so_far, _ in batch], [fact for _, fact in batch]), {}
+        batch = [so_far for so_far, _ in self._draw("reason", step, self._lora.batch)]
+        return self._answering(batch, [self.soft(so_far) for so_far in batch], "reason", step), {}
 
-    def read(self, anchor: Compressor, writing: Sequence[Demonstration], step: int) -> tuple[Tensor, Figures]:
+    def read(self, anchor: Compressor, step: int) -> tuple[Tensor, Figures]:
         """The one adapter must also go on writing, and read text so that it can teach the last stage."""
-        batch = self._draw("read", step, self._lora.batch)
-        soft = torch.stack([self.soft(so_far) for so_far, _ in batch])
+        drawn = self._draw("read", step, self._lora.batch)
+        batch = [so_far for so_far, _ in drawn]
+        soft = torch.stack([self.soft(so_far) for so_far in batch])
         with torch.no_grad():
-            anchored = torch.stack([self.soft(so_far, anchor) for so_far, _ in batch])
-        answering = self._answering(list(soft), [fact for _, fact in batch])
+            anchored = torch.stack([self.soft(so_far, anchor) for so_far in batch])
+        answering = self._answering(batch, list(soft), "read", step)
         drift = (soft - anchored).square().mean() / anchored.square().mean()
-        (so_far, fact), demonstration = batch[0], self._context.dice("rehearse", step).choice(writing)
-        rehearsal = self._surprise(
-            [self._text_prompt(so_far, fact), self._language.embed(self._policy_model.ids(demonstration))],
-            [self._language.reply_ids(fact.answer), self._language.reply_ids(demonstration.reply)],
-        )
+        so_far, fact = drawn[0]
+        from_text = self._surprise([self._text_prompt(so_far, fact)], [self._language.reply_ids(fact.answer)])
+        rehearsal = (from_text + self._writer.rehearsal(step)) / 2
         return answering + _SIDE_WEIGHT * drift + rehearsal, {"answer_loss": answering.item()}
 
     def on_policy(self, step: int) -> tuple[Tensor, Figures]:
@@ -82,10 +76,8 @@ class Objectives:
         earned = [rewards.answer_reward(language.text(ids), f.answer) for ids, f in zip(replies, facts, strict=True)]
         groups = (earned[start : start + lora.rollouts] for start in range(0, len(earned), lora.rollouts))
         advantages = torch.tensor([[value] for group in groups for value in rewards.group_advantages(group)])
-        language.model.set_adapter(TEACHER, inference_mode=True)
-        with torch.no_grad():
+        with torch.no_grad(), language.using(TEACHER):
             teacher, _ = language.log_probs(text_prompts, replies, lora.temperature)
-        language.model.set_adapter(ADAPTER)
         student, mask = language.log_probs(prompts, replies, lora.temperature)
         policy = losses.reply_mean(losses.clipped_loss(student, student.detach(), advantages.to(student)), mask)
         distillation = losses.gated_distillation(student, teacher, mask)
@@ -101,9 +93,18 @@ class Objectives:
         nearest = self._context.embedder.nearest(question, notes, self._lora.entries_shown)
         return self._model.from_text([notes[index] for index in sorted(nearest)], question)
 
-    def _answering(self, soft: list[Tensor], facts: list[Fact]) -> Tensor:
-        prompts = [self._model.from_soft(own, fact.probing_question) for own, fact in zip(soft, facts, strict=True)]
-        return self._surprise(prompts, [self._language.reply_ids(fact.answer) for fact in facts])
+    def _answering(self, batch: list[NotesSoFar], soft: list[Tensor], stage: str, step: int) -> Tensor:
+        dice, most, surprises = (
+            self._context.dice(stage, step, "questions"),
+            self._context.settings.memfold.questions,
+            [],
+        )
+        for so_far, own in zip(batch, soft, strict=True):
+            facts = dice.sample(so_far.needed, min(most, len(so_far.needed)))
+            prompts = [self._model.asking(fact.probing_question) for fact in facts]
+            answers = [self._language.reply_ids(fact.answer) for fact in facts]
+            surprises.append(self._surprise(prompts, answers, self._model.having_read(own)))
+        return torch.stack(surprises).mean()
 
-    def _surprise(self, prompts: list[Tensor], replies: list[list[int]]) -> Tensor:
-        return -losses.reply_mean(*self._language.log_probs(prompts, replies))
+    def _surprise(self, prompts: list[Tensor], replies: list[list[int]], after: Past | None = None) -> Tensor:
+        return -losses.reply_mean(*self._language.log_probs(prompts, replies, after=after))

@@ -10,6 +10,7 @@ from permem_gen.llm.forms import F
 from permem_gen.llm.prompts import Prompts
 from permem_gen.scoring.memories.prompted import Decider, FormFiller, PromptedMemory
 from permem_gen.scoring.protocol import Chat, chats_of
+from permem_gen.training.capacity import Capacity
 from permem_gen.training.context import FoldContext
 from permem_gen.training.evidence import nameless, questions_after
 from permem_gen.training.policy.reference import ReferenceTeacher, no_change
@@ -58,13 +59,14 @@ class TaughtSession:
 class MemoryWriter:
     system: type[PromptedMemory]
     decider: Callable[[FormFiller], Decider]
-    budget: int
+    budget: int | None
+    token_budget: int | None = None
 
     async def written(self, client: FormFiller, before: list[str], chat: Chat) -> list[str]:
         """The entries after a session, less the oldest if they are over the budget."""
         memory = self.system(self.decider(client), before)
         await memory.write(chat)
-        return [entry.text for entry in await memory.entries()][-self.budget :]
+        return Capacity(self.budget, self.token_budget).newest(entry.text for entry in await memory.entries())
 
     async def scenes(
         self, user: User, teacher: FormFiller | None = None, attempt: Attempt | None = None
@@ -87,7 +89,7 @@ class MemoryWriter:
 
 def memory_writer(context: FoldContext, system: type[PromptedMemory]) -> MemoryWriter:
     shown = context.settings.lora.entries_shown
-    return MemoryWriter(system, lambda client: Decider(client, context.embedder, shown), context.settings.budget)
+    return MemoryWriter(system, lambda client: Decider(client, context.embedder, shown), *context.settings.capacity)
 
 
 def taught(context: FoldContext, writer: MemoryWriter, users: list[User]) -> list[TaughtSession]:

@@ -13,6 +13,8 @@ from permem_gen.core.errors import InputError
 from permem_gen.training import rewards
 from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
+from permem_gen.training.pointing.systems import SentenceMemBuilder, SentenceMemoryR1, SentenceNotes
+from permem_gen.training.pointing.training import train_pointing
 from permem_gen.training.policy.demonstrations import TaughtSession, taught
 from permem_gen.training.policy.rollouts import MemBuilderTask, MemoryR1Task, RewardTask
 from permem_gen.training.policy.warm_up import NoTelemetry, PolicyModel
@@ -22,15 +24,18 @@ _MEASURED_REPLIES = 32
 
 
 def train_membuilder(context: FoldContext) -> None:
-    _train(context, MemBuilderTask(context))
+    _train(context, MemBuilderTask(context), SentenceMemBuilder)
 
 
 def train_memory_r1(context: FoldContext) -> None:
-    _train(context, MemoryR1Task(context))
+    _train(context, MemoryR1Task(context), SentenceMemoryR1)
 
 
 @explaining_a_full_gpu()
-def _train(context: FoldContext, reward_task: RewardTask) -> None:
+def _train(context: FoldContext, reward_task: RewardTask, if_pointing: type[SentenceNotes]) -> None:
+    if context.settings.pointing.enabled:
+        train_pointing(context, if_pointing)
+        return
     policy = PolicyModel.untrained(context)  # first, so that a wrong name costs no teacher's calls
     scenes, unseen = (
         policy.fitting(taught(context, reward_task.writer, users)) for users in (context.users, context.left_out)

@@ -10,7 +10,7 @@ from permem_gen.core.seeds import seed_of
 from permem_gen.llm.prompts import Prompts
 from permem_gen.training.context import FoldContext
 from permem_gen.training.language import LanguageModel
-from permem_gen.training.models import POLICY_PROMPTS, PROMPTS
+from permem_gen.training.models import PROMPTS, policy_prompts
 from permem_gen.training.policy.demonstrations import Demonstration, TaughtSession
 from permem_gen.training.stages import Stage
 
@@ -26,7 +26,7 @@ class PolicyModel:
     @classmethod
     def untrained(cls, context: FoldContext) -> "PolicyModel":
         settings = context.settings
-        prompts = Prompts(POLICY_PROMPTS, settings.prompts, {}, small=settings.lora.small_prompts)
+        prompts = policy_prompts(settings)
         context.log.doing(f"loading {settings.base}")
         return cls(context, LanguageModel.untrained(settings.base, settings.lora.rank, seed_of(settings.seed)), prompts)
 

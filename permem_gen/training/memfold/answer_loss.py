@@ -1,0 +1,84 @@
+"""Whether a trained MemFold reads its memory: `python -m permem_gen.training.memfold.answer_loss DIR BENCH SPLIT`."""
+
+import asyncio
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from permem_gen.benchmark.loading import load
+from permem_gen.benchmark.schema import User
+from permem_gen.benchmark.splits import groups_of
+from permem_gen.core.errors import InputError
+from permem_gen.core.statistics import Estimate, mean_of
+from permem_gen.llm.backend import Request
+from permem_gen.llm.forms import F, json_schema
+from permem_gen.scoring.lives import lives
+from permem_gen.scoring.probes import askable
+from permem_gen.scoring.protocol import chats_of
+from permem_gen.training.folder import read_training
+from permem_gen.training.memfold.memory import folded, loaded
+from permem_gen.training.memfold.model import FoldingModel
+from permem_gen.training.models import trained, unseen_by
+from permem_gen.training.serving import ServedPolicy
+
+_MOST_REPLY_TOKENS = 4096
+
+
+def answer_losses(folder: Path, bench: str, split: str) -> dict[str, Estimate | None]:
+    """Each fact is asked for in the last session that needs it, as in `evaluate`. The intervals are over facts."""
+    benchmark, training = load(bench), read_training(folder)
+    related = {user: group for group in groups_of(benchmark) for user in group}
+    rows = []
+    for user in (user for user in benchmark if benchmark.splits[user.id] == split):
+        if not (model := unseen_by(training, folder, user)):
+            raise InputError(f"{folder} has learned from {user.id}. Choose another split.")
+        stranger = next(other for other in benchmark if other.id not in related[user.id])
+        rows += asyncio.run(_Reader(*loaded(trained(Path(model)))).losses(user, stranger))
+    figures = {
+        "own": [own for own, _, _ in rows],
+        "shuffled": [shuffled for _, shuffled, _ in rows],
+        "empty": [empty for _, _, empty in rows],
+        "shuffled less own": [shuffled - own for own, shuffled, _ in rows],
+    }
+    return {name: mean_of(values, (-inf, inf)) for name, values in figures.items()}
+
+
+@dataclass(frozen=True)
+class _Reader:
+    model: FoldingModel
+    writer: ServedPolicy
+
+    async def losses(self, user: User, stranger: User) -> list[tuple[float, ...]]:
+        due, rows = defaultdict(list), []
+        for life in askable(lives(user, len(user.sessions), "exact")):
+            due[life.checks[-1]].append(life.fact)
+        own, theirs = [await self._memories(one) for one in (user, stranger)]
+        with torch.no_grad():
+            controls = [self.model.having_read(self.model.compressor.soft(latents)) for latents in (theirs[-1], None)]
+            for now, facts in due.items():
+                memories = [self.model.having_read(self.model.compressor.soft(own[now])), *controls]
+                rows += zip(*(self.model.answer_losses(memory, facts) for memory in memories), strict=True)
+        return rows
+
+    async def fill(self, form: type[F], prompt: str, **values: Any) -> F:
+        messages: Any = self.model.prompts.render(prompt, values)
+        reply = await self.writer.complete(Request(messages, 0, _MOST_REPLY_TOKENS, json_schema(form)))
+        return form.model_validate_json(reply.text)
+
+    async def _memories(self, user: User) -> list[Tensor | None]:
+        """After each session."""
+        memories: list[Tensor | None] = [None]
+        for chat in chats_of(user):
+            memories.append(await folded(self.model, self, memories[-1], chat))
+        return memories[1:]
+
+
+if __name__ == "__main__":
+    for figure, found in answer_losses(Path(sys.argv[1]), *sys.argv[2:]).items():
+        print(f"{figure}: {found}")
