@@ -21,6 +21,9 @@ def audit(benchmark: Source, *, language: str | None = None) -> Audit:
     Args:
         benchmark: Anything that `load` takes.
         language: What the text should be in, where the benchmark does not say.
+
+    Returns:
+        A record with `checks`, and those of them that `failed`. Each has a `name`, `status`, `summary` and `findings`.
     """
     gathered = Gathered(load(benchmark), language, [check for check in CHECKS if isinstance(check, UserSearch)])
     return Audit(checks=[(function(check) if isinstance(check, str) else check)(gathered) for check in CHECKS])

@@ -28,6 +28,9 @@ def validate(benchmark: Source) -> list[Problem]:
 
     Args:
         benchmark: Anything that `load` takes.
+
+    Returns:
+        The problems, each with a `user`, a `session_id` and a `message`. A sound benchmark has none.
     """
     opened = load(benchmark)
     return [problem for user in opened for problem in problems_of(user, opened)]

@@ -19,12 +19,14 @@ Table = Literal["users", "sessions", "memories"]
 
 @dataclass(frozen=True)
 class Benchmark:
-    """Iterate it for its users, or index it by a user's id. Only the user in hand is held in memory."""
+    """What `load` returns. Iterate it for its users, or index it by a user's id. It holds one user at a time."""
 
     name: str
+    """What messages and results call it."""
     user_ids: list[str]
+    """The ids of its users."""
     language: str | None
-    """None where the source does not say."""
+    """The language of its text. None where the source does not say."""
     _read: Callable[[str], User] = field(repr=False)
     missing_users: int = 0
     """Users that were asked for and have no sessions yet."""
@@ -42,7 +44,7 @@ class Benchmark:
 
     @cached_property
     def splits(self) -> dict[str, Split]:
-        """Each user's: `train`, `validation` or `test`. A release keeps those that it was written with."""
+        """Each user's split: `train`, `validation` or `test`. A release keeps those that it was written with."""
         return self._stored_splits or splits_of(groups_of(self))
 
     def __iter__(self) -> Iterator[User]:

@@ -11,10 +11,15 @@ class Selection(Settings):
     """`split` and `user` each narrow the users down, and `users` then takes the first so many."""
 
     split: Split | None = None
+    """Only the users of this split."""
     user: OneOrMore[Name] = []
+    """Only the users with these ids."""
     users: Count | None = None
+    """Only the first so many users, of those that `split` and `user` leave."""
     sessions: Count | None = None
+    """Only each user's first so many sessions."""
     cutoffs: Name | None = None
+    """A table of each user's last session before the shift, which the paper's layout does not record."""
 
     def candidates(self, benchmark: Benchmark) -> list[str]:
         """The ids that `split` and `user` allow."""

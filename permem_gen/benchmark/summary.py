@@ -35,6 +35,9 @@ def stats(benchmark: Source) -> Statistics:
 
     Args:
         benchmark: Anything that `load` takes.
+
+    Returns:
+        A record whose `static` and `dynamic` give the `min`, `max` and `mean` of each measure over users.
     """
     static: dict[str, list[float]] = defaultdict(list)
     dynamic: dict[str, list[float]] = defaultdict(list)

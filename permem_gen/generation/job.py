@@ -50,6 +50,9 @@ def generate(
         progress: Whether to show progress on stderr.
         dry_run: Return an estimate of calls, cost and time. It needs no key, and writes nothing.
         settings: The config file's keys, which override it: `preset="demo"`, `users=5`, `dialogue={"redos": 1}`.
+
+    Returns:
+        What `status` would say of the run. After a dry run, the estimate, with `lines` by stage and model.
     """
     folder = RunFolder(typed_path(out))
     inputs = read_inputs(folder, config, until, reuse, settings)

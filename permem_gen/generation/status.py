@@ -41,6 +41,9 @@ def status(run: PathLike) -> Status:
 
     Args:
         run: The `out` of `generate`. A user counts once their files are saved; usage counts every call.
+
+    Returns:
+        A record with the run's `state`, its counts of users, sessions and facts, `failures`, `usage` and `quality`.
     """
     folder = RunFolder(typed_path(run))
     manifest = folder.read_manifest()

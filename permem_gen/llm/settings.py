@@ -40,18 +40,30 @@ class ModelSettings(Settings):
     """A model and its parameters. What a role leaves out, it takes from the top level of the config."""
 
     model: Name = EMBEDDED_MODEL
+    """A LiteLLM name such as `openai/gpt-5.4-mini`, or `local/...` for the embedded model."""
     api_base: Annotated[str, AfterValidator(_web_address)] = ""
+    """The address of your own endpoint. `openai/` and `hosted_vllm/` models are then called without LiteLLM."""
     api_key_env: str = ""
+    """The environment variable that holds the key, if it is not the provider's usual one."""
     base_model: Name | None = None
-    """The listed model behind a name that says nothing of it, such as an Azure deployment's."""
+    """The listed model behind a name such as an Azure deployment's. It gives the price and the limits."""
     context_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The context size of your own server. Otherwise LiteLLM's table gives it."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """If it is not set, a hosted model keeps its provider's default, and the embedded one has one for each role."""
     reasoning_effort: Name | None = None
+    """For reasoning models, such as `high`."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The limit on each reply. If it is not set, it is 4,096, or 16,384 for a reasoning model and 1,024 for the
+    embedded one."""
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    """A rate limit to keep to."""
     tokens_per_minute: Annotated[float, Field(gt=0)] | None = None
+    """A rate limit to keep to. A call counts its `max_tokens` until it is answered."""
     json_mode: Literal["schema", "prompt"] = "schema"
+    """`schema` has the endpoint enforce each form's JSON schema, and `prompt` puts the schema in the prompt."""
     params: Annotated[dict[str, JsonValue], AfterValidator(_plain_params)] = {}
+    """Any other parameters to send, such as `{ top_p = 0.9 }`."""
 
     @property
     def embedded(self) -> bool:
@@ -66,22 +78,35 @@ class ModelSettings(Settings):
 
 class Roles(Settings):
     profiler: ModelSettings = ModelSettings()
+    """Says which domains a person would use, how often and why."""
     planner: ModelSettings = ModelSettings()
+    """Writes the outlines, projects, events and life events."""
     user: ModelSettings = ModelSettings()
+    """Plays the user in each dialogue."""
     agent: ModelSettings = ModelSettings()
+    """Plays the assistant in each dialogue."""
     gate: ModelSettings = ModelSettings()
+    """Answers for the gates that call a model."""
     memory: ModelSettings = ModelSettings()
+    """Answers for the memory systems that call a model."""
     answerer: ModelSettings = ModelSettings()
+    """Answers the probing questions under `--probe`."""
     judges: Annotated[list[ModelSettings], Field(min_length=1, max_length=9)] = [ModelSettings(), ModelSettings()]
+    """One to nine models, each in a `[[roles.judges]]` table. Generating needs two. Where one judge is enough, the
+    first is asked."""
 
 
 class Price(Settings):
     """US dollars for a million tokens."""
 
     input: Annotated[float, Field(ge=0)]
+    """The price of the prompt."""
     output: Annotated[float, Field(ge=0)]
+    """The price of the reply, reasoning included."""
     cached_input: Annotated[float, Field(ge=0)] | None = None
+    """The price of a prompt that is read from the provider's cache."""
     cache_write: Annotated[float, Field(ge=0)] | None = None
+    """The price of a prompt that is written to that cache."""
 
 
 class CallSettings(ModelSettings):
@@ -89,14 +114,23 @@ class CallSettings(ModelSettings):
 
     roles: Roles = Roles()
     seed: int = 0
+    """Decides every random draw that the job makes."""
     prices: dict[str, Price] = {}
+    """A `[prices."MODEL"]` table for each model that LiteLLM does not list, or that costs you something else."""
     concurrency: Annotated[int, Field(ge=1, le=4096)] = 16
+    """The most calls in flight, over all models."""
     max_cost: Annotated[float, Field(ge=0)] | None = None
+    """The cap on the job's total cost, in US dollars."""
     retries: Annotated[int, Field(ge=0, le=100)] = 8
+    """How often a call is tried again after a server error or a broken connection."""
     timeout: Annotated[float, Field(gt=0)] = 600
+    """The seconds that one call may take."""
     batch: bool = False
+    """Whether to use the provider's batch API."""
     batch_files: Name | None = None
+    """A folder in which to exchange batches as files."""
     engine: Literal["local", "ray"] = "local"
+    """`ray` spreads users over a cluster."""
 
     @property
     def in_waves(self) -> bool:

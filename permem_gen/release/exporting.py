@@ -29,7 +29,7 @@ def export(
         benchmark: Anything that `load` takes.
         out: A new or empty folder.
         format: `parquet` (a release), `permembench`, `longmemeval`, `locomo` or `sft`.
-        license: The data's, as the Hub names it.
+        license: The data's licence, as the Hub names it, such as `cc-by-4.0`.
         attribution: The credit that your sources are owed.
         exclude_failed: Give up on failed sessions, on record, so that the release counts as finished.
     """

@@ -56,7 +56,12 @@ def publish(
         tag: Names this release for good.
         public: Let anyone see a new repository.
         dry_run: List what would go. It sends nothing, and needs no token.
-        license, attribution, exclude_failed: As for `export`.
+        license: As for `export`.
+        attribution: As for `export`.
+        exclude_failed: As for `export`.
+
+    Returns:
+        A record with the release's `address`, which `load` takes, the `outcome`, and the `files` with their sizes.
     """
     repo = _checked_names(repo, tag)
     api = connect()
