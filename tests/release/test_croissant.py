@@ -25,10 +25,12 @@ def plain(value):
     return value.date() if hasattr(value, "date") else value
 
 
+@pytest.mark.heavy
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from its dependencies
 def test_mlcroissant_validates_a_release_and_reads_every_record_with_no_network(job, monkeypatch):
     import mlcroissant
 
-    job("--shifts", "2", "--users", "2")
+    job("--shifts", "2")
     permem_gen.export("run", "release", format="parquet", license="cc-by-4.0", attribution="Thanks to Leeds.")
     asked = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: asked.append(address) or [])
