@@ -10,6 +10,8 @@ from permem_gen.core.environment import switch_off_telemetry
 from permem_gen.core.errors import InputError, PermemError, Unfinished
 
 if TYPE_CHECKING:
+    from permem_gen.application.gate import SessionGate, load_gate
+    from permem_gen.application.memory import SelectiveMemory
     from permem_gen.auditing.audit import audit
     from permem_gen.auditing.validation import validate
     from permem_gen.benchmark.dataset import Benchmark
@@ -43,7 +45,9 @@ __all__ = [
     "MemorySystem",
     "PermemError",
     "Results",
+    "SelectiveMemory",
     "Session",
+    "SessionGate",
     "Tools",
     "Turn",
     "Unfinished",
@@ -55,6 +59,7 @@ __all__ = [
     "gate",
     "generate",
     "load",
+    "load_gate",
     "publish",
     "rewards",
     "stats",
@@ -70,6 +75,8 @@ _HOMES = {
     **dict.fromkeys(["Chat", "Entry", "Tools"], "scoring.protocol"),
     **dict.fromkeys(["Eviction", "Gate", "HindsightGate", "Judge", "MemorySystem"], "scoring.protocol"),
     **dict.fromkeys(["evaluate", "gate"], "scoring.job"),
+    **dict.fromkeys(["SessionGate", "load_gate"], "application.gate"),
+    "SelectiveMemory": "application.memory",
     "Benchmark": "benchmark.dataset",
     "Results": "scoring.results",
     "compare": "scoring.comparison",

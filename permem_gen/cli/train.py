@@ -58,6 +58,8 @@ def _scoring_command(training: Any, bench: str, out: Path) -> str:
     name, settings = f"{training.method}:{out}", training.settings
     if METHODS[training.method].is_gate:
         words = ["gate", bench, "--gate", name]
+    elif METHODS[training.method].makes_own_folds:
+        words = ["evaluate", bench, "--memory", name, "--budget", "none", "--token-budget", "1000"]
     else:
         words = ["evaluate", bench, "--memory", name, "--budget", str(settings["budget"]).lower()]
         if settings.get("token_budget"):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.core.files import write_text
 from permem_gen.core.records import Record
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -41,6 +45,16 @@ def fit_logistic(
     model.fit(scaler.transform(features) * trust, labels, importance)
     weights = model.coef_[0] * trust / scaler.scale_
     return _rounded(weights, model.intercept_[0] - weights @ scaler.mean_)
+
+
+def fit_wide_logistic(features: "csr_array", labels: Flags, penalty: float) -> Linear:
+    """For thousands of columns, mostly zero. They are not scaled, so a rare word stays a weak witness."""
+    from sklearn.linear_model import LogisticRegression
+
+    if labels.all() or not labels.any():
+        return _rounded(np.zeros(features.shape[1]), _CERTAIN if labels.all() else -_CERTAIN)
+    model = LogisticRegression(C=1 / penalty, tol=1e-5, max_iter=1000).fit(features, labels)
+    return _rounded(model.coef_[0], model.intercept_[0])
 
 
 def fit_ridge(features: Floats, targets: Floats, penalty: float) -> Linear:

@@ -20,6 +20,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
     },
     "memories": {
         "raw": "memories.raw:Raw",
+        "selective": "memories.selective.memory:Selective",
         "snapshots": "memories.snapshots:Snapshots",
         "summary": "memories.summary:RollingSummary",
         "mem0": "memories.libraries.mem0:Mem0",

@@ -12,8 +12,8 @@ from permem_gen.scoring.results import UserFailure
 MANIFEST = "training.json"
 CURVE = "curve.jsonl"
 
-GATE = "gate"
-"""A gate is one model, which holds its own folds, and lies at the top of the folder."""
+ONE_FILE = "gate"
+"""The name of a model that holds its own folds, and lies at the top of the folder."""
 
 Figures = dict[str, float]
 
@@ -61,7 +61,7 @@ class Training(Record):
 
 
 def model_folder(folder: Path, model: str) -> Path:
-    return folder if model == GATE else folder / "models" / model
+    return folder if model == ONE_FILE else folder / "models" / model
 
 
 def read_training(folder: Path) -> Training:

@@ -52,7 +52,7 @@ def train(
     """Train a memory system or a gate, leaving users out. The same call again resumes.
 
     Args:
-        method: `amac`, `icml`, `rmm`, `membuilder`, `memory-r1`, `memfold`, or the gate `recurrence`.
+        method: `selective`, `amac`, `icml`, `rmm`, `membuilder`, `memory-r1`, `memfold`, or the gate `recurrence`.
         bench: Anything that `load` takes.
         out: The folder for the models. They are then scored as `"METHOD:out"`.
         config: A TOML file of settings.
@@ -152,7 +152,7 @@ def _settings(method: str, config: PathLike | None, flags: dict[str, Any]) -> Tr
     if unused := sorted(name for name in others if flags.get(name) is not None):
         raise InputError(f"The setting '{unused[0]}' does not apply to {method}. Leave it out.")
     settings = train_settings(config, flags)
-    if METHODS[method].is_gate and (
+    if METHODS[method].makes_own_folds and (
         unused := sorted(settings.model_fields_set - {"embedder", *Selection.model_fields})
     ):
         raise InputError(f"{method} takes only --embedder, --cutoffs and a choice of users. Leave out '{unused[0]}'.")

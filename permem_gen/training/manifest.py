@@ -16,7 +16,7 @@ from permem_gen.jobs.job import Job
 from permem_gen.jobs.sameness import Identity, changes, recorded
 from permem_gen.scoring.results import UserFailure
 from permem_gen.training.curve import Curve
-from permem_gen.training.folder import CURVE, GATE, MANIFEST, Fold, Training, read_training
+from permem_gen.training.folder import CURVE, MANIFEST, ONE_FILE, Fold, Training, read_training
 from permem_gen.training.methods import METHODS, Method
 from permem_gen.training.models import digest_of
 from permem_gen.training.settings import TrainSettings
@@ -58,8 +58,8 @@ def described(name: str, benchmark: Benchmark, users: list[User], job: Job, sett
 
 def _folds(method: Method, benchmark: Benchmark, users: list[User], settings: TrainSettings) -> list[Fold]:
     """A lone model leaves out the benchmark's test users, and others too if those are less than a fold."""
-    if method.is_gate:
-        return [Fold(model=GATE, left_out=[])]
+    if method.makes_own_folds:
+        return [Fold(model=ONE_FILE, left_out=[])]
     groups = groups_of(users)
     if not method.trains_a_language_model if settings.cross_fit is None else settings.cross_fit:
         folds = [Fold(model=f"fold-{n}", left_out=part) for n, part in enumerate(folds_of(groups, settings.folds), 1)]

@@ -37,7 +37,9 @@ class Method(NamedTuple):
     rehearsal: str = ""
     """Makes the trainer's calls for a dry run, where the trainer itself would take too long."""
     is_gate: bool = False
-    """It learns from labels, calls no model, and makes its own folds."""
+    """It learns from labels, and not from reference memories."""
+    makes_own_folds: bool = False
+    """It calls no model, has no settings of its own, and saves one file that holds all its folds."""
 
     @property
     def trains_a_language_model(self) -> bool:
@@ -94,7 +96,8 @@ METHODS = {
         tables=("base", "lora", "pointing", "memfold"),
         rehearsal="memfold.contexts:rehearse",
     ),
-    "recurrence": Method("recurrence:train", needs_torch=False, is_gate=True),
+    "recurrence": Method("recurrence:train", needs_torch=False, is_gate=True, makes_own_folds=True),
+    "selective": Method("selective.training:train", needs_torch=False, makes_own_folds=True),
 }
 
 

@@ -1,13 +1,16 @@
 """What is taken from one chat. All of it is a mean, a rate or a set, so that length gives nothing away."""
 
 import re
+import zlib
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from permem_gen.benchmark.fingerprint import text_fingerprint
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.language import FUNCTION_WORDS, sentences
+from permem_gen.core.records import Record
 from permem_gen.core.words import words
 from permem_gen.scoring.linear import Floats
 from permem_gen.scoring.protocol import Chat
@@ -32,30 +35,60 @@ _CUE_PATTERNS = [re.compile(rf"\b(?:{cue})\b") for cue in _CUES.values()]
 _CUE_SCALE = 4.0  # beside a unit vector of hundreds of columns, so that a cue is penalised less than any of those
 _MOST_SENTENCES = 24
 _STEM_LETTERS = 5
+_MOST_TERMS = 2000
+_DECIMALS = 4
 
 
-@dataclass(frozen=True)
-class ChatFeatures:
-    manner: Floats
-    """How the user talks: the mean of their sentences' embeddings, then the rate of each cue."""
-    topic: Floats
-    terms: frozenset[str]
+class PastChat(Record):
+    """What is remembered of a chat, to relate later ones to it. Terms are hashed, so it holds no text."""
+
+    topic: list[float]
+    terms: list[int]
     """The stems, names and numbers that either side used."""
+    opening_terms: list[int]
+    """The user's own, and the phrases of their first message, where they say what the chat is about."""
     day: int
     fingerprint: str
 
 
-def read(chat: Chat, embedder: Embedder) -> ChatFeatures:
+@dataclass(frozen=True)
+class ChatReading:
+    manner: Floats
+    """How the user talks: the mean of their sentences' embeddings, then the rate of each cue."""
+    past: PastChat
+
+
+def read(chat: Chat, embedder: Embedder) -> ChatReading:
     said = "\n".join(chat.user_messages)
     typical = embedder(_spread(sentences(said)) or [said]).mean(axis=0, dtype=np.float64)
-    spoken = {word for turn in chat.turns for word in words(turn.content)}
-    return ChatFeatures(
-        manner=np.concatenate([typical / np.linalg.norm(typical), cue_rates(said)]),
-        topic=embedder([said])[0].astype(np.float64),
-        terms=frozenset(word[:_STEM_LETTERS] for word in spoken - FUNCTION_WORDS),
+    return reading_of(chat, typical / np.linalg.norm(typical), embedder([said])[0].astype(np.float64))
+
+
+def reading_of(chat: Chat, typical: Floats, topic: Floats) -> ChatReading:
+    """For a caller who has embedded the chat already."""
+    said, opening = "\n".join(chat.user_messages), "".join(chat.user_messages[:1])
+    phrases = {f"{a[:_STEM_LETTERS]} {b[:_STEM_LETTERS]}" for a, b in pairwise(words(opening)) if _is_phrase(a, b)}
+    past = PastChat(
+        topic=topic.round(_DECIMALS).tolist(),
+        terms=_hashed(stems("\n".join(turn.content for turn in chat.turns))),
+        opening_terms=_hashed(stems(said) | phrases | {f"^{stem}" for stem in stems(opening)}),
         day=chat.date.toordinal(),
         fingerprint=text_fingerprint(said),
     )
+    return ChatReading(np.concatenate([typical, cue_rates(said)]), past)
+
+
+def stems(text: str) -> set[str]:
+    return {word[:_STEM_LETTERS] for word in set(words(text)) - FUNCTION_WORDS}
+
+
+def _is_phrase(first: str, second: str) -> bool:
+    return second not in FUNCTION_WORDS and (first not in FUNCTION_WORDS or first in ("my", "our", "the"))
+
+
+def _hashed(terms: set[str]) -> list[int]:
+    """A pasted document gives a sample of its terms, and the same sample in every chat."""
+    return sorted({zlib.crc32(term.encode()) for term in terms})[:_MOST_TERMS]
 
 
 def _spread(texts: list[str]) -> list[str]:

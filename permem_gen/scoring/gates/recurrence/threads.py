@@ -1,26 +1,25 @@
 """How a user's chats relate to one another, measured against what is usual for that user."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from permem_gen.scoring.gates.recurrence.reading import ChatFeatures
+from permem_gen.scoring.gates.recurrence.reading import PastChat
 from permem_gen.scoring.linear import Floats
 
-REMEMBERED_CHATS = 150
-"""An online decision looks back this far, so that its cost does not grow with the history."""
-
 _FADING_DAYS = 365
+_RETURN_DAYS = 120
 _CLOSEST_CHATS = 2
 _SAME_THREAD = 0.5  # standard deviations above the user's mean likeness
 _NEUTRAL_CHATS = 8  # counted into the user's mean, which a few chats say little about
+_CHATS_TO_WARM_UP = 4
 
 
 @dataclass(frozen=True)
 class Threads:
-    """A row for each chat to be decided, and in the matrices a column for each chat that it may draw on."""
+    """A row for each chat, and in the matrices a column too."""
 
     own: Floats
     """Takes a score for each chat to how far this one is above the user's mean."""
@@ -28,48 +27,54 @@ class Threads:
     """Likewise, for the chats that this one resembles."""
     recurrence: Floats
     """How much it resembles its closest chats, the recent ones counting for more."""
+    habit: Floats
+    """How far the user's other chats on this subject were followed up, beside their chats in general."""
+    cold: Floats
+    """1 for a first chat, and less as there is more history. Without it, every beginning looks like a one-off."""
+    likeness: Floats
 
     def features(self, scores: Floats) -> Floats:
-        return np.column_stack([self.own @ scores, self.similar @ scores, self.recurrence])
+        """Weights of format 1 have only the first three."""
+        first = [self.own @ scores, self.similar @ scores, self.recurrence]
+        return np.column_stack([*first, scores, self.habit, self.cold, self.cold * self.recurrence])
 
 
-def with_hindsight(readings: Sequence[ChatFeatures]) -> Threads:
-    count = len(readings)
-    topics = np.array([reading.topic for reading in readings])
-    likeness = (_standardised(topics @ topics.T) + _standardised(_shared_terms(readings))) / 2
-    days = np.array([reading.day for reading in readings])
-    recent = np.maximum(likeness, 0) * np.exp(-np.abs(days[:, None] - days) / _FADING_DAYS)
-    closeness = np.maximum(likeness - _SAME_THREAD, 0)
+def with_hindsight(chats: Sequence[PastChat], opening_weight: float) -> Threads:
+    count = len(chats)
+    topics = np.array([chat.topic for chat in chats])
+    subject = _standardised(topics @ topics.T)
+    by_words = _standardised(_shared([chat.terms for chat in chats]))
+    by_opening = _standardised(_shared([chat.opening_terms for chat in chats]))
+    likeness = (1 - opening_weight) * (subject + by_words) / 2 + opening_weight * by_opening
+    days = np.array([chat.day for chat in chats])
+    apart = np.abs(days[:, None] - days)
+    recent = np.maximum(likeness, 0) * np.exp(-apart / _FADING_DAYS)
+    followed_up = np.log1p((np.maximum(likeness, 0) * np.exp(-apart / _RETURN_DAYS)).max(axis=1))
     own = np.eye(count) - 1 / (count + _NEUTRAL_CHATS)
     return Threads(
         own=own,
-        similar=closeness / (closeness.sum(axis=1, keepdims=True) + 1) @ own,
+        similar=_mean_over_close(likeness) @ own,
         recurrence=np.log1p(np.sort(recent, axis=1)[:, -_CLOSEST_CHATS:].mean(axis=1)),
+        habit=_mean_over_close(subject) @ (followed_up - followed_up.mean()),
+        cold=np.full(count, 1 / (1 + (count - 1) / _CHATS_TO_WARM_UP)),
+        likeness=likeness,
     )
 
 
-def as_they_came(readings: Sequence[ChatFeatures]) -> Threads:
-    """Each chat as the online gate sees it: the last of those so far."""
-    count = len(readings)
-    threads = Threads(np.zeros((count, count)), np.zeros((count, count)), np.zeros(count))
-    for index in range(count):
-        known = slice(max(0, index + 1 - REMEMBERED_CHATS), index + 1)
-        so_far = with_hindsight(readings[known])
-        threads.own[index, known], threads.similar[index, known] = so_far.own[-1], so_far.similar[-1]
-        threads.recurrence[index] = so_far.recurrence[-1]
-    return threads
+def _mean_over_close(likeness: Floats) -> Floats:
+    closeness = np.maximum(likeness - _SAME_THREAD, 0)
+    weights: Floats = closeness / (closeness.sum(axis=1, keepdims=True) + 1)
+    return weights
 
 
-def _shared_terms(readings: Sequence[ChatFeatures]) -> Floats:
+def _shared(terms: Sequence[list[int]]) -> Floats:
     """Cosines over terms, each weighted by how rare it is for this user: a name or a figure counts most."""
-    uses = Counter(term for reading in readings for term in reading.terms)
-    columns = {term: column for column, term in enumerate(sorted(uses))}
-    weights = np.zeros((len(readings), len(columns)))
-    for row, reading in zip(weights, readings, strict=True):
-        row[[columns[term] for term in reading.terms]] = 1
-    weights *= np.log((len(readings) + 1) / weights.sum(axis=0))
+    rows = np.repeat(range(len(terms)), [len(own) for own in terms])
+    _, columns, uses = np.unique(np.fromiter(chain(*terms), np.int64), return_inverse=True, return_counts=True)
+    weights = np.zeros((len(terms), len(uses)))
+    weights[rows, columns] = np.log((len(terms) + 1) / uses)[columns]
     weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
-    return weights @ weights.T
+    return weights[:, uses > 1] @ weights[:, uses > 1].T
 
 
 def _standardised(likeness: Floats) -> Floats:

@@ -1,22 +1,21 @@
-"""The fitted numbers, and the choice among them that keeps a user from being scored by their own labels."""
+"""The fitted numbers of the two gates."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from permem_gen.core.decoding import typed_path
 from permem_gen.core.errors import InputError
-from permem_gen.core.files import read_record
 from permem_gen.core.records import Record
-from permem_gen.scoring.gates.recurrence.reading import ChatFeatures
-from permem_gen.scoring.gates.recurrence.threads import Threads
-from permem_gen.scoring.linear import Flags, Floats, Linear, probability
+from permem_gen.scoring.fitted import FittedWeights, read_weights
+from permem_gen.scoring.gates.recurrence.reading import PastChat
+from permem_gen.scoring.gates.recurrence.threads import with_hindsight
+from permem_gen.scoring.linear import Floats, Linear, probability
 
-FILE_NAME = "weights.json"
-
-_MISS_COST = 1.5  # of a session that was needed and dropped, where one stored for nothing costs 1
+SHIPPED = Path(__file__).parent
+STORED_FROM = 0.4
+"""The probability at which storing pays, if a needed session that is dropped costs 1.5 times a needless one."""
 
 
 class GateModel(Record):
@@ -24,57 +23,25 @@ class GateModel(Record):
     """Scores a chat on its own. The other two weigh that score with the chat's threads."""
     online: Linear
     hindsight: Linear
+    alone: Linear | None = None
+    """Weighs the score with no history, for comparison. Format 1 has none."""
+    remembered_chats: int = 150
+    """An online decision looks back this far, so that its cost does not grow with the history."""
+    opening_weight: float = 0.0
+    """The part that openings have in the likeness of two chats. Both defaults are what format 1 had."""
 
-    def stores(self, readings: Sequence[ChatFeatures], threads: Threads, *, hindsight: bool) -> Flags:
-        features = threads.features(self.manner(manners(readings)))
-        needed = probability((self.hindsight if hindsight else self.online)(features))
-        return needed * _MISS_COST >= 1 - needed
+    def chances(self, chats: Sequence[PastChat], scores: Sequence[float], *, hindsight: bool) -> Floats:
+        """That each chat is worth storing. Online, only the last one's is meant."""
+        linear = self.hindsight if hindsight else self.online
+        features = with_hindsight(chats, self.opening_weight).features(np.array(scores))
+        return probability(linear(features[:, : len(linear.weights)]))
 
-
-class GateFold(Record):
-    left_out: list[str]
-    fingerprints: str
-    """Of the chats of the users left out."""
-    model: GateModel
-
-    @cached_property
-    def chats(self) -> frozenset[str]:
-        return frozenset(self.fingerprints.split())
-
-
-class GateWeights(Record):
-    benchmark: str
-    embedder: str
-    model: GateModel
-    folds: list[GateFold]
-
-    def model_for(self, readings: Sequence[ChatFeatures]) -> GateModel:
-        """The fold that left this user out, or the whole model for a stranger."""
-        seen = {reading.fingerprint for reading in readings}
-        theirs = [fold for fold in self.folds if seen & fold.chats]
-        return max(theirs, key=lambda fold: len(seen & fold.chats)).model if theirs else self.model
+    def chance_alone(self, manner: Floats) -> float:
+        if self.alone is None:
+            raise InputError("These recurrence weights are too old for history=false. Train them again.")
+        return float(probability(self.alone(self.manner(manner).reshape(1))))
 
 
-def manners(readings: Sequence[ChatFeatures]) -> Floats:
-    return np.array([reading.manner for reading in readings])
-
-
-def load_weights(folder: str, embedder: str) -> GateWeights:
+def load_weights(folder: str, embedder: str | None) -> FittedWeights[GateModel]:
     """From a folder that `train recurrence` wrote, or the shipped ones if `folder` is empty."""
-    path = (typed_path(folder) if folder else Path(__file__).parent) / FILE_NAME
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. `permem-gen train recurrence BENCH --out {folder}` writes it.")
-    weights = _read(path.resolve(), path.stat().st_mtime_ns)
-    if weights.embedder != embedder:
-        raise InputError(
-            f"The recurrence weights in {folder or 'the package'} were fitted with the embedder {weights.embedder}, "
-            f"not {embedder}. Use that one, or run `permem-gen train recurrence BENCH --embedder {embedder} "
-            "--out DIR` and name the gate recurrence:DIR."
-        )
-    return weights
-
-
-@lru_cache(maxsize=4)
-def _read(path: Path, modified: int) -> GateWeights:
-    """Once for all of a job's users, and again if the file is `modified`."""
-    return read_record(path, GateWeights)
+    return read_weights(GateModel, "recurrence", typed_path(folder) if folder else SHIPPED, embedder)

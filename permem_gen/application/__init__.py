@@ -1,0 +1,1 @@
+"""The selective memory and the online gate, for use inside an application. Nothing here calls a language model."""

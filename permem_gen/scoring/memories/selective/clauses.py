@@ -1,0 +1,50 @@
+"""Cuts what a user wrote into clauses, which are the pieces that the memory keeps or drops."""
+
+import re
+from dataclasses import dataclass
+
+from permem_gen.core.language import sentences
+from permem_gen.scoring.memories.selective.cues import SPEAKER, is_essential
+
+_JOINING_WORDS = "and|but|so|because|since|as|though|although|yet|while|which|I|we"
+_BREAK = re.compile(rf"(?:(?<=[;:–—])|(?<= -))\s+|(?<=,)\s+(?=(?:{_JOINING_WORDS})\b)", re.I)
+_BREAK_IN_A_RUN_ON = re.compile(r"\s+(?=(?:and|but|so|because|oh|also)\b)|(?<=,)\s+", re.I)
+_FEWEST_WORDS, _RUN_ON_WORDS, _MOST_WORDS = 4, 28, 60
+_MOST_CHARACTERS = 600  # for text with few spaces
+MOST_CLAUSES = 200
+
+
+@dataclass(frozen=True)
+class Clause:
+    message: int
+    sentence: int
+    """Counted through the whole chat."""
+    text: str
+
+
+def clauses_of(messages: list[str]) -> list[Clause]:
+    """A very long chat, such as one with a pasted document, gives those of its clauses in which the user speaks."""
+    said = [(index, sentence) for index, message in enumerate(messages) for sentence in sentences(message)]
+    found = [Clause(index, n, text) for n, (index, sentence) in enumerate(said) for text in _parts(sentence)]
+    ranks = [(not is_essential(clause.text), not SPEAKER.search(clause.text)) for clause in found]
+    return [found[at] for at in sorted(sorted(range(len(found)), key=ranks.__getitem__)[:MOST_CLAUSES])]
+
+
+def _parts(sentence: str) -> list[str]:
+    parts = []
+    for part in _joined(_BREAK.split(" ".join(sentence.split())), _FEWEST_WORDS):
+        long = len(part.split()) > _RUN_ON_WORDS
+        for piece in _joined(_BREAK_IN_A_RUN_ON.split(part), 2 * _FEWEST_WORDS) if long else [part]:
+            each = piece.split()
+            parts += [" ".join(each[start : start + _MOST_WORDS]) for start in range(0, len(each), _MOST_WORDS)]
+    return [part[start : start + _MOST_CHARACTERS] for part in parts for start in range(0, len(part), _MOST_CHARACTERS)]
+
+
+def _joined(pieces: list[str], fewest_words: int) -> list[str]:
+    joined: list[list[str]] = []
+    for piece in map(str.split, pieces):
+        if joined and (len(joined[-1]) < fewest_words or len(piece) < _FEWEST_WORDS):
+            joined[-1] += piece
+        else:
+            joined.append(piece)
+    return [" ".join(piece) for piece in joined]

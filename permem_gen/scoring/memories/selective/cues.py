@@ -1,0 +1,60 @@
+"""English wordings that say something of a clause's worth."""
+
+import re
+
+SPEAKER = re.compile(r"\b(?:i|im|ive|my|me|we|our)\b", re.I)
+RELATIVE = re.compile(
+    r"\b(?:wife|husband|partner|son|daughter|mother|father|sister|brother|mum|mom|dad|grand\w+|aunt|uncle)\b", re.I
+)
+CHANGE = re.compile(
+    r"\b(?:now|instead|moved|changed|raised|raising|lowered|reduced|dropped|pushed|cut|switched|no longer|any ?more"
+    r"|these days|up to|down to|new|actually|correction|make that)\b",
+    re.I,
+)
+_CONDITION = re.compile(
+    r"\b(?:allerg\w+|anaphyla\w+|epi.?pen|intoleran\w+|co?eliac|diabet\w+|epilep\w+|asthma\w*|wheelchair|pacemaker"
+    r"|blood thinners?|warfarin|insulin)\b",
+    re.I,
+)
+_WHO_THEY_ARE = re.compile(
+    r"\b(?:my name is|(?:i['’]?m|i am|we['’]?re|we are) (?:\w+ )?(?:vegan|vegetarian|pescatarian|deaf|blind)"
+    r"|(?:i|we) (?:only )?(?:keep|eat) (?:only )?(?:kosher|halal))\b",
+    re.I,
+)
+_ABOUT_SOMEONE = re.compile(
+    r"\b(?:i['’]?m|i am|i['’]?ve|i (?:\w+ )?(?:have|take|use|carry|get)|my|our|we['’]?re|we are)\b"
+    r"|^\W*(?:\w+\W+){0,3}allergic\b",
+    re.I,
+)
+
+CUES = [
+    SPEAKER,
+    RELATIVE,
+    CHANGE,
+    _CONDITION,
+    re.compile(r"(?<=\w )[A-Z][a-z]"),
+    *(
+        re.compile(cue, re.I)
+        for cue in (
+            r"\d",
+            r"\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|hundred|thousand)\b",
+            r"\b(?:january|february|march|april|june|july|august|september|october|november|december)\b",
+            r"\b(?:always|never|every|each|usually|ever|since|years|lifelong|born|all my life|as a rule)\b",
+            r"\b(?:prefer\w*|hate\w*|love\w*|dislike\w*|can.?t stand|cannot|can.?t|don.?t|do not|refuse)\b",
+            r"\b(?:decided|settled|chose\w*|picked|going with|agreed|booked|signed|promised|fixed|set)\b",
+            r"\b(?:goal|target|budget|deadline|limit|cap|plan|due|must|have to|by)\b",
+            r"\b(?:tonight|tomorrow|today|yesterday|this (?:morning|afternoon|evening|weekend))\b",
+            r"\b(?:i.?ll|i will|i shall|going to|would|might|if)\b",
+            r"\?\W*$",
+            r"\byour?\b",
+            r"^\W*(?:(?:so|and|now|ok|also|please|just)\W+){0,4}(?:what|how|why|which|should|can|could|would|is|are|do"
+            r"|does|give|write|tell|show|make|draft|explain|help|list)\b",
+            r"^\W*(?:thanks?|ok|okay|good|great|fine|yes|no|right|perfect)\b",
+        )
+    ),
+]
+
+
+def is_essential(clause: str) -> bool:
+    """Whether it gives a name, a diet or a condition such as an allergy, which it can do harm to forget."""
+    return bool(_WHO_THEY_ARE.search(clause) or (_CONDITION.search(clause) and _ABOUT_SOMEONE.search(clause)))

@@ -1,0 +1,1 @@
+"""Fits the selective memory to a benchmark's reference memories and projects."""
