@@ -2,6 +2,7 @@
 site_name: permem-gen
 site_description: Generate benchmarks for personalised assistant memory, and score gates and memory systems on them.
 use_directory_urls: false  # so that its pages also open from disk
+extra_css: [site.css]
 
 theme:
   font: false  # web fonts would come from another host

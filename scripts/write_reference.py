@@ -182,7 +182,7 @@ def function_parts(function, name):
         stars = {"variadic positional": "*", "variadic keyword": "**"}.get(parameter.kind.value, "")
         if parameter.kind.value == "keyword-only" and not any(word.startswith("*") for word in words):
             words.append("*")
-        default = "" if stars or parameter.default is None else f" = {parameter.default}"
+        default = "" if stars or parameter.default is None else f" = {value_of(parameter.default, function)}"
         if parameter.name not in ("self", "cls"):
             words.append(f"{stars}{parameter.name}: {parameter.annotation}{default}")
     start = f"await {name}(" if "async" in function.labels else f"{name}("
@@ -194,10 +194,16 @@ def function_parts(function, name):
     yield from docstring_parts(function)
 
 
+def value_of(default, function):
+    """The name of a constant would tell the reader nothing."""
+    constant = function.module.members.get(str(default))
+    return constant.value if constant is not None and constant.is_attribute else default
+
+
 def class_parts(kind, name):
-    yield from docstring_parts(kind)
     if "__init__" in kind.members and "dataclass" not in kind.labels:
         yield from function_parts(kind["__init__"], name)
+    yield from docstring_parts(kind)
     members = [own for key, own in kind.members.items() if not key.startswith("_") and not key.isupper()]
     rows = [
         [f"`{own.name}`", " or ".join(f"`{part}`" for part in alternatives(own.annotation)), text_of(own)]

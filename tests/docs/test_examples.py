@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 from benches import ROOT, rows
-from pages import commands, run
+from following import commands, run
 
 import permem_gen
 from permem_gen.training.settings import train_settings

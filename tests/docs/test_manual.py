@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 from benches import ROOT, write_bench
-from pages import DOCS, blocks, commands
+from following import DOCS, blocks, commands
 
 import permem_gen
 from permem_gen.cli.main import main

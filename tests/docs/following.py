@@ -12,7 +12,7 @@ from conftest import cli
 
 DOCS = ROOT / "docs"
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_FILE = re.compile(r"(Save|Add) [^`]*?(?:as|to) `([^`]+)`")
+_FILE = re.compile(r"Save [^`]*?as `([^`]+)`")
 
 
 def blocks(page):
@@ -36,14 +36,11 @@ def follow(page, adapt=lambda words: words):
                     printed.append(run(adapted))
                 comparable = adapted == words
         elif files := _FILE.findall(prose):
-            verb, name = files[-1]
-            with Path(name).open("a" if verb == "Add" else "w", encoding="utf-8") as file:
-                file.write(text)
+            Path(files[-1]).write_text(text, encoding="utf-8")
         else:
             assert language == "text", f"{page} does not say what to do with:\n{text}"
             if comparable:
-                missing = [line for line in _rows(text) if line not in _rows(printed[-1])]
-                assert not missing, printed[-1]
+                assert all(_is_excerpt(line, printed[-1]) for line in text.splitlines()), printed[-1]
     return printed
 
 
@@ -58,5 +55,7 @@ def run(words):
     return result.stdout
 
 
-def _rows(text):
-    return [line.split() for line in text.splitlines()]
+def _is_excerpt(shown, printed):
+    """A page may leave out some of a line's columns."""
+    rows = [iter(line.split()) for line in printed.splitlines()]
+    return any(all(word in row for word in shown.split()) for row in rows)
