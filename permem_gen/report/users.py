@@ -25,6 +25,8 @@ class Card(Record):
     transient: int
     domains: int
     facts: int
+    needs: list[str]
+    """The domains that are long-horizon before the shift, which tell twins apart."""
 
 
 class Shown(NamedTuple):
@@ -63,4 +65,5 @@ def _card(user: User) -> Card:
         transient=labels.count(False),
         domains=len({session.domain for session in user.sessions}),
         facts=len(user.facts),
+        needs=sorted({own.domain for own in user.before_shift().sessions if own.memory_required and own.domain}),
     )

@@ -1,5 +1,7 @@
 """Writes a benchmark's report."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from permem_gen.benchmark.dataset import Benchmark
@@ -15,22 +17,36 @@ from permem_gen.report.contents import page
 
 
 def write_report(
-    bench: Source, out: PathLike, *, results: PathLike | None = None, cutoffs: PathLike | None = None
+    bench: Source,
+    out: PathLike,
+    *,
+    results: PathLike | Iterable[PathLike] | None = None,
+    ratings: PathLike | Iterable[PathLike] | None = None,
+    cutoffs: PathLike | None = None,
 ) -> Path:
     """Write one HTML file that needs no server and no network, and return its path.
 
     Args:
         bench: Anything that `load` takes.
         out: The file to write, or to replace.
-        results: The `out` of `gate` or `evaluate` on this benchmark.
+        results: The `out` of `gate` or `evaluate` on this benchmark, or a list of them. They may cover different
+            users, budgets and judges: the page compares only what was scored alike.
+        ratings: A sheet that a person has filled in, the `--out` of `permem-gen quality`, or a list of those.
         cutoffs: As for `load`.
     """
     path = typed_path(out)
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not the name of an HTML file. Give --out one such as report.html.")
     benchmark = load_sessions(bench, cutoffs)
-    write_text(path, page(benchmark, None if results is None else typed_path(results), *_quality_and_cost(benchmark)))
+    folders = _paths(results)
+    write_text(path, page(benchmark, folders, _paths(ratings), *_quality_and_cost(benchmark)))
     return path
+
+
+def _paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    if isinstance(given, str | os.PathLike):
+        return [typed_path(given)]
+    return [typed_path(path) for path in given or ()]
 
 
 def _quality_and_cost(benchmark: Benchmark) -> tuple[Quality | None, list[Usage]]:

@@ -1,5 +1,6 @@
 // Unpacks the data in the page, each part when it is first needed.
 
+const BASELINES = ["universal", "oracle"];
 const unpacked = new Map();
 const wholePage = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
@@ -16,14 +17,21 @@ async function unpack(name) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-// A user, with `facts` by id, `decisions` by gate and `histories` by cell.
+// A user, with `facts` by id, `decisions` by gate and then by session id, and the `histories` of each cell.
 export async function loadUser(summary, id) {
   const index = summary.users.findIndex((user) => user.id === id);
   if (index < 0) throw new Error(`This report holds no user “${id}”.`);
   const user = await payload(`user-${index}`);
   const scores = summary.results ? await payload(`scores-${index}`) : {};
   const facts = user.sessions.flatMap((session) => session.gt_memory.map((fact) => [fact.id, { ...fact, session }]));
-  return { ...user, facts: new Map(facts), decisions: new Map(scores.decisions), histories: new Map(scores.histories) };
+  const byId = (stored) => Object.fromEntries(stored.map((store, at) => [user.sessions[at].session_id, store]));
+  const decisions = new Map(scores.decisions?.map(([gate, stored]) => [gate, byId(stored)]));
+  return { ...user, facts: new Map(facts), decisions, histories: scores.histories ?? [] };
+}
+
+// The gate to show until the reader chooses one. The baselines' errors hold no surprise.
+export function firstGate(gates) {
+  return gates.find((gate) => !BASELINES.includes(gate)) ?? gates[0];
 }
 
 export function kindOf(session) {

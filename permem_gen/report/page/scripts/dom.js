@@ -32,16 +32,16 @@ export function notice(text) {
 
 // For the page's own words, in which backticks mark a command.
 export function advice(text) {
-  return el(
-    "p.muted",
-    {},
-    text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)),
-  );
+  return el("p.muted", {}, withCommands(text));
+}
+
+export function withCommands(text, prose = (part) => part) {
+  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : prose(part)));
 }
 
 // `options` are pairs of a value and its label.
 export function picker(label, options, chosen, choose) {
-  const id = `pick-${label.toLowerCase().replaceAll(" ", "-")}`;
+  const id = `pick-${label.toLowerCase().replace(/\W+/g, "-")}`;
   const select = el(
     "select",
     { id, onchange: () => choose(select.value) },
@@ -66,11 +66,20 @@ export function clipped(text, width) {
   return `${kept.join("").trimEnd()}…`;
 }
 
-export function pattern(query) {
-  return new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "iu");
+// Lines of at most `width`, but for a longer word.
+export function wrapped(text, width) {
+  const lines = [];
+  for (const word of oneLine(text).split(" ")) {
+    if (lines.length && textWidth(`${lines.at(-1)} ${word}`) <= width) lines.push(`${lines.pop()} ${word}`);
+    else lines.push(word);
+  }
+  return lines;
 }
 
-export function highlighted(text, query) {
-  if (!query) return text;
-  return text.split(pattern(query)).map((part, index) => (index % 2 ? el("mark", {}, part) : part));
+export function oneLine(text) {
+  return text.replace(/\s+/g, " ").trim();
+}
+
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

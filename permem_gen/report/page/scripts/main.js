@@ -3,11 +3,13 @@
 import { drawCharts, refitCharts } from "./charts/chart.js";
 import { payload } from "./data.js";
 import { el, fill, notice } from "./dom.js";
+import { enterPlace, leavePlace, returnTo, setUpPlaces } from "./places.js";
 import { address, route } from "./routes.js";
+import { hideMeaning } from "./terms.js";
 import { setUpTheme } from "./theme.js";
 import { factsView } from "./views/facts.js";
 import { overviewView } from "./views/overview.js";
-import { rateView } from "./views/rate.js";
+import { rateView, setUpRating } from "./views/rate.js";
 import { resultsView } from "./views/results.js";
 import { searchView } from "./views/search.js";
 import { sessionsView } from "./views/sessions.js";
@@ -25,21 +27,30 @@ const VIEWS = new Map([
 ]);
 const main = document.querySelector("main");
 let previous = {};
+let renders = 0;
 
-async function render() {
-  const [hash, place] = [location.hash, route()];
+// `afresh` shows what the address names even if the reader had scrolled away from it.
+async function render(afresh = false) {
+  leavePlace();
+  const [turn, place] = [++renders, route()];
   const view = VIEWS.has(place.view) ? place.view : "overview";
   const content = await payload("summary")
     .then((summary) => VIEWS.get(view)(summary, place))
     .catch((error) => [el("h1", {}, "Nothing to show here"), notice(error.message)]);
-  if (hash !== location.hash) return; // The reader has moved on.
-  const [focused, top] = [document.activeElement.id, scrollY];
+  if (turn !== renders) return; // The reader has moved on.
+  const [focused, top, left] = [document.activeElement.id, scrollY, enterPlace()];
   const stayed = place.view === previous.view && place.user === previous.user;
+  hideMeaning();
   showTabs(view in TABS ? view : "users");
   fill(main, content);
   drawCharts();
-  scrollTo(0, stayed ? top : 0);
-  if (place.session && !(stayed && place.session === previous.session)) revealReader();
+  if (left && !afresh) returnTo(left);
+  else {
+    scrollTo(0, stayed ? top : 0);
+    if (place.session && !(stayed && place.session === previous.session)) revealReader();
+    const wanted = main.querySelector("li[aria-current]");
+    wanted?.scrollIntoView({ block: wanted.offsetHeight > innerHeight ? "start" : "center" });
+  }
   restoreFocus(focused);
   previous = place;
 }
@@ -57,7 +68,6 @@ function revealReader() {
 
 function restoreFocus(id) {
   const wanted = main.querySelector("li[aria-current]");
-  wanted?.scrollIntoView({ block: wanted.offsetHeight > innerHeight ? "start" : "center" });
   const target = wanted ?? document.getElementById(id) ?? main.querySelector("[data-focus]");
   (target ?? (previous.view === undefined ? null : main))?.focus({ preventScroll: true });
 }
@@ -75,11 +85,15 @@ function onKey(event) {
 
 // A link to the present address fires no event, yet "Show evidence" should work a second time.
 function onClick(event) {
-  if (event.target.closest("main a")?.getAttribute("href") === location.hash) render();
+  if (event.target.closest("main a")?.getAttribute("href") !== location.hash) return;
+  event.preventDefault();
+  render(true);
 }
 
 setUpTheme(drawCharts);
-addEventListener("hashchange", render);
+setUpPlaces();
+setUpRating();
+addEventListener("hashchange", () => render());
 addEventListener("resize", refitCharts);
 document.addEventListener("keydown", onKey);
 document.addEventListener("click", onClick);

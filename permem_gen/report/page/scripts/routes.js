@@ -1,27 +1,36 @@
 // What is on screen is all in the address, so that links, reloads and the back button work.
 
+const CHOICES = ["gate", "memory", "budget", "folder", "group"];
+
+// Every link keeps the reader's choices.
 export function address(view, parameters = {}) {
-  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null && value !== ""));
+  const present = route();
+  const all = { ...parameters };
+  for (const name of CHOICES) if (!(name in all)) all[name] = present[name];
+  const query = new URLSearchParams(Object.entries(all).filter(([, value]) => value != null && value !== ""));
   return `#${view}?${query}`.replace(/\?$/, "");
 }
 
 export function route() {
-  const [view, query] = location.hash.slice(1).split("?");
-  return { view, ...Object.fromEntries(new URLSearchParams(query)) };
-}
-
-// The present address, with some parameters changed.
-export function addressWith(changes) {
-  const { view, ...parameters } = { ...route(), ...changes };
-  return address(view, parameters);
+  const [view, ...query] = location.hash.slice(1).split("?");
+  return { ...Object.fromEntries(new URLSearchParams(query.join("?"))), view };
 }
 
 export function go(changes) {
   location.hash = addressWith(changes);
 }
 
-// Where a session of the present user is read. The chosen gate and cell are kept.
+// Changes the address to say what is already on screen, with no new entry in the history.
+export function amendAddress(changes) {
+  history.replaceState(history.state, "", addressWith(changes));
+}
+
+// Where a session of the present user is read.
 export function sessionAddress(session, within = {}) {
-  const { user, gate, cell } = route();
-  return address("sessions", { user, gate, cell, session: session.session_id, ...within });
+  return address("sessions", { user: route().user, session: session.session_id, ...within });
+}
+
+function addressWith(changes) {
+  const { view, ...parameters } = { ...route(), ...changes };
+  return address(view, parameters);
 }

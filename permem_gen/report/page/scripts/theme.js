@@ -8,6 +8,12 @@ export const PALETTES = {
   dark: { ...HUES, blue: "#56b4e9", sky: "#f0e442", ink: "#e6ebf2", grey: "#9aa7b8", paper: "#1a212b" },
 };
 
+let printing = false;
+
+export function isPrinting() {
+  return printing;
+}
+
 export function palette() {
   return PALETTES[document.documentElement.dataset.theme];
 }
@@ -19,7 +25,7 @@ export function setUpTheme(redraw) {
 
   function apply() {
     const theme = chosen ?? (system.matches ? "dark" : "light");
-    document.documentElement.dataset.theme = theme;
+    document.documentElement.dataset.theme = printing ? "light" : theme;
     toggle.textContent = theme === "dark" ? "Light" : "Dark";
     toggle.ariaLabel = `${toggle.textContent} theme`;
     redraw();
@@ -31,5 +37,15 @@ export function setUpTheme(redraw) {
     apply();
   });
   system.addEventListener("change", apply);
+
+  // Paper is light. Charts hold their own colours, so a style sheet alone could not see to that.
+  function setPrinting(now) {
+    printing = now;
+    apply();
+  }
+
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
+  matchMedia("print").addEventListener("change", (print) => setPrinting(print.matches));
   apply();
 }

@@ -1,36 +1,42 @@
 // A chart in a card: it follows the card's width and the theme, and saves as SVG or PNG.
 
-import { button, card, clipped, el, fill, textWidth } from "../dom.js";
-import { save } from "../formats.js";
-import { PALETTES, palette } from "../theme.js";
+import { captionOf, partialBadge } from "../about.js";
+import { button, card, clipped, el, fill, textWidth, wrapped } from "../dom.js";
+import { saveFigure } from "../saving/files.js";
+import { explained } from "../terms.js";
+import { PALETTES, isPrinting, palette } from "../theme.js";
 
 const SAVED_WIDTH = 900;
 const PNG_SCALE = 3;
 const PNG_LONGEST_SIDE = 16_000;
+const TALL = 700; // Past this, a legend at the foot would be out of sight.
 const LEGEND_ROW = 22;
+const CAPTION_ROW = 16;
 export const LETTER_WIDTH = 6.7;
 
-// `draw(width, colours)` gives `options` for Plot, and `legend`: entries of a label, a symbol, a fill and a stroke.
-export function chartCard(title, draw, ...above) {
+// `draw(width, colours, onScreen)` gives `options` for Plot, and `legend`: entries of a label and a dot's look.
+export function chartCard(title, about, draw, ...above) {
   const frame = el("div.chart");
   frame.redraw = () => {
     if (!frame.clientWidth) return;
     frame.drawnWidth = frame.clientWidth;
-    const { plot, key } = drawn(title, draw, frame.clientWidth, palette());
+    const { plot, key } = drawn(title, draw, frame.clientWidth, palette(), !isPrinting());
     for (const link of plot.querySelectorAll("a")) link.setAttribute("tabindex", -1); // Hundreds of stops would trap.
     const scroller = el(
       "div.scroll",
       { onscroll: () => plot.style.setProperty("--scrolled", `${scroller.scrollLeft}px`) },
       plot,
     );
-    fill(frame, scroller, key);
+    const hint = plot.width.baseVal.value > frame.clientWidth && el("p.muted.hint", {}, "Scroll sideways for the rest.");
+    fill(frame, plot.height.baseVal.value > TALL ? [key, scroller] : [scroller, key], hint);
     scroller.scrollLeft = (plot.querySelector(".chosen")?.getBBox().x ?? 0) - frame.clientWidth / 2;
   };
-  const tools = [
-    button("SVG", () => save(title, "svg", standalone(title, draw)), { title: "Save as SVG" }),
-    button("PNG", async () => save(title, "png", await rasterised(standalone(title, draw))), { title: "Save as PNG" }),
-  ];
-  return card(title, tools, above, frame);
+  const saver = (name, convert) => {
+    const onclick = async () => saveFigure(title, about, name.toLowerCase(), await convert(standalone(title, about, draw)));
+    return button(name, onclick, { title: `Save as ${name}` });
+  };
+  const tools = [partialBadge(about), saver("SVG", (svg) => svg), saver("PNG", rasterised)];
+  return card(title, tools, above, frame, el("p.muted.caption", {}, explained(captionOf(about))));
 }
 
 export function drawCharts() {
@@ -41,8 +47,8 @@ export function refitCharts() {
   for (const frame of document.querySelectorAll(".chart")) if (frame.clientWidth !== frame.drawnWidth) frame.redraw();
 }
 
-function drawn(title, draw, width, colours) {
-  const { options, legend } = draw(width, colours);
+function drawn(title, draw, width, colours, onScreen) {
+  const { options, legend } = draw(width, colours, onScreen);
   const style = { color: colours.ink, fontSize: "12px", maxWidth: "none" };
   const plot = Plot.plot({ width, style, ariaLabel: title, ...options });
   return { plot, key: legendPlot(legend, width, style) };
@@ -63,20 +69,26 @@ function legendPlot(entries, width, style) {
     Plot.text([[x + 12, y]], { text: () => label, textAnchor: "start" }),
   ]);
   const pixels = { type: "identity", axis: null };
-  return Plot.plot({ width, height: y + LEGEND_ROW / 2, x: pixels, y: pixels, style, marks, ariaLabel: "Legend" });
+  const height = entries.length ? y + LEGEND_ROW / 2 : 1;
+  return Plot.plot({ width, height, x: pixels, y: pixels, style, marks, ariaLabel: "Legend" });
 }
 
-// For papers: always light, at one width, with the legend below and no links.
-function standalone(title, draw) {
-  const { plot, key } = drawn(title, draw, SAVED_WIDTH, PALETTES.light);
+// For papers: always light, at one width, with the legend and the caption below, and no links.
+function standalone(title, about, draw) {
+  const { plot, key } = drawn(title, draw, SAVED_WIDTH, PALETTES.light, false);
   for (const link of plot.querySelectorAll("a")) link.replaceWith(...link.childNodes);
   plot.querySelector(".chosen")?.remove();
   const [width, top] = [plot.width.baseVal.value, plot.height.baseVal.value];
-  const height = top + key.height.baseVal.value;
+  const caption = wrapped(`${title}. ${captionOf(about)}`, (width - 12) / LETTER_WIDTH);
+  const captionTop = top + key.height.baseVal.value + CAPTION_ROW;
+  const height = captionTop + caption.length * CAPTION_ROW;
   const svg = d3.create("svg").attr("width", width).attr("height", height).attr("viewBox", [0, 0, width, height]);
   svg.append("rect").attr("width", width).attr("height", height).attr("fill", PALETTES.light.paper);
   key.setAttribute("y", top);
   svg.node().append(plot, key);
+  const text = svg.append("text").attr("font-family", "system-ui, sans-serif").attr("font-size", 11.5);
+  text.attr("class", "caption").attr("fill", PALETTES.light.grey);
+  caption.forEach((line, row) => text.append("tspan").attr("x", 6).attr("y", captionTop + row * CAPTION_ROW).text(`${line} `));
   const notXml = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
   return new XMLSerializer().serializeToString(svg.node()).replace(notXml, "");
 }

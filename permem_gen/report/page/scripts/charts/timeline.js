@@ -5,7 +5,10 @@ import { clipped, textWidth } from "../dom.js";
 import { sessionAddress } from "../routes.js";
 import { LETTER_WIDTH } from "./chart.js";
 
+// In pixels. A finger needs more room between sessions than a mouse does, or paper.
 const LEAST_STEP = 3;
+const FINGER_STEP = 20;
+const REACH = 22;
 
 // `decisions` are one gate's, by session id. They may be undefined.
 export function timeline(user, chosen, decisions) {
@@ -14,10 +17,11 @@ export function timeline(user, chosen, decisions) {
   const [first, last] = d3.extent(sessions, (session) => session.session_id);
   const at = { x: "session_id", y: domainOf };
 
-  return (room, colours) => {
+  return (room, colours, onScreen) => {
     const narrow = room < 640; // Then a lane's name goes above it, where the projects' names would be.
-    const marginLeft = narrow ? 8 : Math.min(230, 16 + LETTER_WIDTH * d3.max(lanes, textWidth));
-    const width = Math.max(room, marginLeft + sessions.length * LEAST_STEP);
+    const marginLeft = narrow ? 8 : Math.min(260, 16 + LETTER_WIDTH * d3.max(lanes, textWidth));
+    const touched = onScreen && (narrow || matchMedia("(pointer: coarse)").matches);
+    const width = Math.max(room, marginLeft + sessions.length * (touched ? FINGER_STEP : LEAST_STEP));
     const step = (width - marginLeft - 30) / Math.max(1, last - first);
     const r = Math.max(2.8, Math.min(5.5, step * 0.5));
     const layers = [...kindLayers(colours), ...gateLayers(decisions, colours)]
@@ -32,7 +36,7 @@ export function timeline(user, chosen, decisions) {
       narrow
         ? Plot.text(lanes, { y: (lane) => lane, frameAnchor: "left", dy: -17, fontWeight: 600, ...pinned })
         : [
-            Plot.axisY({ tickSize: 0, tickFormat: (lane) => clipped(lane, 34), ...pinned }),
+            Plot.axisY({ tickSize: 0, tickFormat: (lane) => clipped(lane, 38), ...pinned }),
             projectNames(projects, last, step, colours),
           ],
       Plot.ruleY(projects, { y: "lane", x1: "first", x2: "last", title: "title", ...band }),
@@ -41,11 +45,11 @@ export function timeline(user, chosen, decisions) {
       layers.map(({ own, look, below }) =>
         Plot.dot(own, { ...at, ...look, r: below ? Math.min(r, 4) : r, dy: below ? r + 10 : 0, strokeWidth: 1.6 }),
       ),
-      Plot.dot(sessions, { ...at, r: r + 3, fill: "transparent", title: tooltip, href: (s) => sessionAddress(s) }),
+      onScreen ? links(sessions, REACH / step) : null,
     ];
     const x = { domain: [first, last], inset: 12 };
     const y = { domain: lanes, type: "point", axis: null, padding: 0.6, label: null };
-    const height = 62 + lanes.length * 48;
+    const height = 62 + lanes.length * (narrow ? 56 : 48);
     const legend = layers.map(({ label, look, below, own }) => ({
       label: below ? `${label} (${own.length})` : label,
       ...look,
@@ -56,6 +60,19 @@ export function timeline(user, chosen, decisions) {
       legend,
     };
   };
+}
+
+// A session's link ends halfway to its neighbours in the lane, so a tap goes to the nearest.
+function links(sessions, reach) {
+  const stretches = d3.groups(sessions, domainOf).flatMap(([lane, own]) =>
+    own.map((session, index) => {
+      const halfway = (other) => (other ? Math.min(reach, Math.abs(other.session_id - session.session_id) / 2) : reach);
+      const [from, to] = [session.session_id - halfway(own[index - 1]), session.session_id + halfway(own[index + 1])];
+      return { lane, from, to, title: tooltip(session), href: sessionAddress(session) };
+    }),
+  );
+  const channels = { y: "lane", x1: "from", x2: "to", title: "title", href: "href" };
+  return Plot.ruleY(stretches, { ...channels, stroke: "transparent", strokeWidth: 2 * REACH });
 }
 
 function kindLayers(colours) {
@@ -109,5 +126,6 @@ export function shiftMarks(shift, colours) {
 }
 
 function tooltip(session) {
-  return `${session.session_id}. ${titleOf(session)}\n${session.date ?? `Month ${session.month}`}, ${kindOf(session)}`;
+  const when = `${session.date ?? `Month ${session.month}`}, ${kindOf(session)}`;
+  return [`${session.session_id}. ${titleOf(session)}`, session.project_title, when].filter(Boolean).join("\n");
 }

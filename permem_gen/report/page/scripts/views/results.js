@@ -1,43 +1,71 @@
-// What `gate` or `evaluate` measured.
+// What `gate` and `evaluate` measured: one like-for-like comparison at a time, and then one folder's own tables.
 
-import { chartCard } from "../charts/chart.js";
-import { gateChart, retentionChart } from "../charts/scores.js";
-import { advice, card, el } from "../dom.js";
+import { extentOf, isPartial } from "../about.js";
+import { answersCard } from "../answers.js";
+import { advice, capitalised, card, counted, el, notice, picker } from "../dom.js";
+import { go } from "../routes.js";
 import { tableCard } from "../tables.js";
+import { explained } from "../terms.js";
+import { scoreCharts } from "./score-charts.js";
 
-export function resultsView({ results }) {
-  const heading = el("h1", {}, "Results");
+export function resultsView({ results }, place) {
   if (!results) {
     const remedy = "Run `permem-gen evaluate BENCH --out DIR`, then make the report again with `--results DIR`.";
-    return [heading, card("This report holds no results", null, advice(remedy))];
+    return [el("h1", {}, "Results"), card("This report holds no results", null, advice(remedy))];
   }
-  const gates = [...new Set([...results.gates, ...results.retention].map((score) => score.gate))];
-  const scored = results.retention.filter((score) => score.retention);
-  const unit = scored.some((score) => score.token_budget) ? "tokens" : "entries";
-  const charts = d3
-    .flatGroup(
-      scored.filter((score) => score.token_budget ?? score.budget),
-      (score) => score.memory,
-      (score) => (unit === "tokens" ? score.budget : null),
-    )
-    .map(([memory, entries, own]) => {
-      const title = `Retention against budget, ${memory}${entries ? `, at most ${entries} entries` : ""}`;
-      const points = own.map((score) => ({ ...score, budget: score.token_budget ?? score.budget }));
-      return chartCard(title, retentionChart(points, gates, unit));
-    });
-  const withF1 = results.gates.filter((score) => score.f1);
-  if (withF1.length) charts.push(chartCard("F1 of each gate", gateChart(withF1, gates)));
-  const guide =
-    `Whiskers are ${results.confidence} intervals over users. A hindsight gate sees more than an online one can.` +
-    (scored.length ? ` Retention is by the ${results.judge}.` : "");
+  const { groups, folders } = results;
+  const group = groups[place.group] ?? groups[0];
+  const choose = (index) => go({ group: index, behind: null, across: null, cost: null });
+  const choices = groups.map((own, index) => [index, groupName(own)]);
   return [
-    heading,
-    charts.length && [advice(guide), el("div.columns", {}, charts)],
-    results.tables.map((table) => tableCard(table)),
+    el("div.heading", {}, el("h1", {}, "Results"), groups.length > 1 && picker("Compare", choices, place.group, choose)),
+    group && comparison(group, results, place),
+    folderSection(folders, folders[place.folder] ?? folders[0]),
+  ];
+}
+
+function groupName({ systems, gates, about }) {
+  const count = new Set(systems.map((point) => point.name)).size;
+  const entrants = [count && counted(count, "system"), gates.length && counted(gates.length, "gate")].filter(Boolean);
+  const judge = about.judge ? `; ${about.judge} judge, ${about.protocol} protocol` : "";
+  return `${entrants.join(" and ") || "Decisions"} on ${extentOf(about)}${judge}`;
+}
+
+function comparison(group, results, place) {
+  const { about, judge, narrowed, left_out: leftOut, cautions } = group;
+  const method = [
+    `Every figure in this comparison is on ${extentOf(about)}.`,
+    judge && `Retention is under the ${about.protocol} protocol, by the ${judge}.`,
+    `Brackets and whiskers are ${results.confidence} intervals over users.`,
+  ];
+  const cut = ` The scores of ${narrowed.join(", ")} are cut down to these users, so that all are like for like.`;
+  const apart = "These are not like for like, so they are left out here. “Compare” and “Folder” lead to them.";
+  return [
+    el("p.muted", {}, explained(method.filter(Boolean).join(" "))),
+    isPartial(about) && notice(`${capitalised(about.coverage)}.${narrowed.length ? cut : ""}`),
+    leftOut.length && el("div.notice", { role: "note" }, apart, el("ul", {}, leftOut.map(listItem))),
+    cautions.map(notice),
+    answersCard([group.system_answer, group.gate_answer]),
+    el("div.columns.charts", {}, scoreCharts(group, results, place)),
+    group.tables.map((table) => tableCard(table)),
+  ];
+}
+
+function listItem(text) {
+  return el("li", {}, `${text}.`);
+}
+
+function folderSection(folders, folder) {
+  const choices = folders.map((own, index) => [index, own.label]);
+  const chooser = picker("Folder", choices, folders.indexOf(folder), (index) => go({ folder: index }));
+  return [
+    el("div.heading.part", {}, el("h2", {}, `Every table of ${folder.label}`), folders.length > 1 && chooser),
+    isPartial(folder.about) && notice(`${capitalised(folder.about.coverage)}.`),
     card(
       "How these were scored",
       null,
-      results.provenance.map((line) => el("p.muted", {}, line)),
+      folder.provenance.map((line) => el("p.muted", {}, line)),
     ),
+    folder.tables.map((table) => tableCard(table)),
   ];
 }

@@ -2,12 +2,12 @@
 
 import { chartCard } from "../charts/chart.js";
 import { timeline } from "../charts/timeline.js";
-import { domainOf, kindOf, loadUser, shiftsOf, titleOf, typeOf } from "../data.js";
-import { card, clipped, el, highlighted, notice, picker } from "../dom.js";
+import { domainOf, firstGate, kindOf, loadUser, shiftsOf, titleOf, typeOf } from "../data.js";
+import { card, clipped, el, notice, picker } from "../dom.js";
+import { highlighted, pattern } from "../matching.js";
 import { go, sessionAddress } from "../routes.js";
+import { explained } from "../terms.js";
 import { userHeading } from "./users.js";
-
-const BASELINES = ["universal", "oracle"]; // Their errors hold no surprise, so another gate is shown first.
 
 export async function sessionsView(summary, place) {
   const user = await loadUser(summary, place.user);
@@ -15,30 +15,43 @@ export async function sessionsView(summary, place) {
   const session = user.sessions.find((one) => !place.session || String(one.session_id) === place.session);
   if (!session) throw new Error(`${user.id} has no session ${place.session}.`);
   const gates = [...user.decisions.keys()];
-  const gate = place.gate ?? gates.find((name) => !BASELINES.includes(name)) ?? gates[0];
+  const gate = [...gates, "-"].includes(place.gate) ? place.gate : firstGate(gates);
   const choices = [...gates.map((name) => [name, name]), ["-", "None"]];
+  const shifts = shiftsOf(user).map((shift) => shiftNote(shift, place.q));
   const controls = el(
     "div.controls",
     {},
-    el("p.muted", {}, shiftsOf(user).map(shiftText).join(" ") || "Choose a session to read it."),
+    el("div.shifts", {}, shifts.length ? shifts : el("p.muted", {}, "Choose a session to read it.")),
     gates.length && picker("Gate", choices, gate, (name) => go({ gate: name, fact: null, turn: null })),
   );
+  const decisions = user.decisions.get(gate);
+  const about = { ...summary.about, user: user.id, ...(decisions && aboutGate(gate, decisions, user)) };
+  const otherGate = gates.length && place.gate && place.gate !== gate;
   return [
     userHeading(summary, user),
-    chartCard(`Timeline of ${user.id}`, timeline(user, session, user.decisions.get(gate)), controls),
+    otherGate && notice(`${place.gate} was not scored on this user, so this shows ${gate}.`),
+    chartCard(`Timeline of ${user.id}`, about, timeline(user, session, decisions), controls),
     el("div.reader", {}, dialogueCard(user, session, place), memoriesCard(user, session, place)),
   ];
 }
 
-function shiftText({ name, description, first_session, demoted_domain, new_long_horizon_domain }) {
+function aboutGate(gate, decisions, { sessions }) {
+  const decided = Object.keys(decisions).length;
+  const coverage = `partial: the gate was scored on the first ${decided} of ${sessions.length} sessions`;
+  return { gate, note: "no budget or judge applies to a gate", ...(decided < sessions.length && { coverage }) };
+}
+
+function shiftNote({ name, description, first_session, demoted_domain, new_long_horizon_domain }, query) {
+  const changes = [
+    demoted_domain && ` ${demoted_domain} turns transient.`,
+    new_long_horizon_domain && ` ${new_long_horizon_domain} becomes long-horizon.`,
+  ];
+  const open = Boolean(query) && pattern(query).test(description);
+  const story = el("p.muted", { dir: "auto" }, highlighted(description, query));
   return [
-    `Shift at session ${first_session}${name ? `: ${name}` : ""}.`,
-    description,
-    demoted_domain && `${demoted_domain} turns transient.`,
-    new_long_horizon_domain && `${new_long_horizon_domain} becomes long-horizon.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+    el("p.muted", {}, explained("Shift"), ` at session ${first_session}`, name && [": ", highlighted(name, query)], ".", changes),
+    description && el("details", { open }, el("summary", {}, "What happened"), story),
+  ];
 }
 
 function dialogueCard(user, session, place) {
@@ -52,12 +65,13 @@ function dialogueCard(user, session, place) {
     step("Next", "next", user.sessions[index + 1]),
   ];
   const about = [domainOf(session), session.project_title, session.date ?? `month ${session.month}`].filter(Boolean);
+  const kind = el(`span.badge.${kindOf(session)}`, {}, explained(kindOf(session)));
   const verdicts = [...user.decisions].filter(([, decisions]) => session.session_id in decisions);
   return card(
     titleOf(session),
     tools,
-    el("p.muted", {}, el(`span.badge.${kindOf(session)}`, {}, kindOf(session)), " ", about.join(" · ")),
-    session.event_description && el("p.muted", { dir: "auto" }, session.event_description),
+    el("p.muted", {}, kind, " ", highlighted(about.join(" · "), place.q)),
+    session.event_description && el("p.muted", { dir: "auto" }, highlighted(session.event_description, place.q)),
     session.anchor_life_event && el("p.muted", {}, `Life event: ${session.anchor_life_event}`),
     verdicts.length &&
       el(
