@@ -91,6 +91,11 @@ def completion(content, finish="stop", **message):
     return Response(200, {"id": "c", "object": "chat.completion", "model": "m", "choices": [choice], "usage": usage})
 
 
+def embeddings(texts):
+    data = [{"index": at, "embedding": [1.0, len(text) / 100] + [0.0] * 1534} for at, text in enumerate(texts)]
+    return Response(200, {"object": "list", "model": "m", "data": data})
+
+
 def counted(response, **usage):
     response.body["usage"] = usage
     return response
@@ -163,7 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        response = self.server.respond(body, self.headers)
+        embeds = self.path.endswith("/embeddings")
+        response = embeddings(body["input"]) if embeds else self.server.respond(body, self.headers)
         if response is HANG_UP:
             self.close_connection = True
             return

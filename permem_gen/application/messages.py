@@ -15,7 +15,7 @@ from permem_gen.scoring.protocol import Chat
 Messages = Iterable[Mapping[str, Any] | BaseModel]
 Date = datetime.date | str | None
 
-MOST_CHARACTERS = 1_000_000
+MOST_CHARACTERS = 200_000
 _NOT_SPEECH = ("function_call", "reasoning")  # items of OpenAI's Responses API, which have no role
 _SHAPE = 'Give a list such as [{"role": "user", "content": "..."}].'
 

@@ -44,7 +44,10 @@ def read_weights(model: type[M], method: str, folder: Path, embedder: str | None
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"{path} does not exist. `permem-gen train {method} BENCH --out {folder}` writes it.")
-    weights: FittedWeights[M] = _read(model, path.resolve(), path.stat().st_mtime_ns)
+    try:
+        weights: FittedWeights[M] = _read(model, path.resolve(), path.stat().st_mtime_ns)
+    except InputError as error:
+        raise InputError(f"{error} Or {folder} may hold another method's, and not weights of {method}.") from None
     if embedder not in (None, weights.embedder):
         raise InputError(
             f"These {method} weights were fitted with the embedder {weights.embedder}, not {embedder}. Use that one, "

@@ -34,8 +34,16 @@ def test_an_example_runs(example, provider):
     elif words:
         run_plugin(example, words)
     else:
-        done = subprocess.run([sys.executable, example], capture_output=True, text=True)
-        assert done.returncode == 0 and done.stdout, done.stderr
+        run_program(example, provider)
+
+
+def run_program(example, provider):
+    """It has an OpenAI client of its own."""
+    os.environ |= {"OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "none"}
+    provider.script = lambda call: '{"memory": [{"id": "0", "text": "A scripted note"}]}'
+    done = subprocess.run([sys.executable, example], capture_output=True, text=True)
+    assert done.returncode == 0 and "A scripted note" in done.stdout, done.stderr
+    assert "peanuts" in provider.calls[-1].text or "skipped" in done.stdout
 
 
 def run_config(example, words, provider):

@@ -16,6 +16,8 @@ from permem_gen.scoring.gates.recurrence.gates import Recurrence, RecurrenceHind
 from permem_gen.scoring.gates.recurrence.reading import read
 from permem_gen.scoring.gates.recurrence.weights import load_weights
 from permem_gen.scoring.protocol import Chat, Tools, chats_of
+from permem_gen.training import recurrence
+from permem_gen.training.shipped import fitted_users
 
 EMBEDDER = embedder(DEFAULT_EMBEDDER)
 USERS = list(load("sample"))
@@ -58,9 +60,17 @@ def test_later_sessions_never_change_an_online_decision():
 
 def test_a_fitted_user_is_scored_by_the_fold_without_them():
     weights = load_weights("", EMBEDDER.name)
-    for user, fold in zip(USERS, weights.folds, strict=True):
-        assert fold.left_out == [user.id]
-        assert all(weights.model_for([read(chat, EMBEDDER)]) is fold.model for chat in chats_of(user))
+    for user in USERS:
+        [fold] = [fold for fold in weights.folds if user.id in fold.left_out]
+        assert weights.model_for([read(chats_of(user)[5], EMBEDDER).past.fingerprint]) is fold.model
+    reference = load("reference")
+    fitted_on = {user for fold in weights.folds for user in fold.left_out}
+    assert {reference.splits[user] for user in set(reference.user_ids) - fitted_on} == {"test"}
+
+
+def test_a_users_first_lasting_session_is_stored():
+    firsts = [next(at for at, session in enumerate(user.sessions) if session.memory_required) for user in USERS]
+    assert sum(online(chats_of(user)[: at + 1])[at] for user, at in zip(USERS, firsts, strict=True)) >= 7
 
 
 def test_a_users_labels_have_no_bearing_on_their_own_decisions():
@@ -72,14 +82,11 @@ def test_a_users_labels_have_no_bearing_on_their_own_decisions():
     assert online(chats_of(USERS[0]), "fitted") == before
 
 
-@pytest.mark.heavy
-def test_refitting_gives_99_percent_of_the_shipped_decisions():
-    assert "Universal" in trained("sample")
-    for gate in (online, hindsight):
-        assert (
-            np.concatenate([np.equal(gate(chats, "fitted"), gate(chats)) for chats in map(chats_of, USERS)]).mean()
-            > 0.99
-        )
+@pytest.mark.slow
+def test_refitting_gives_the_shipped_weights():
+    weights, figures = recurrence.fitted("again", fitted_users(), EMBEDDER)
+    assert weights.model.online.weights == pytest.approx(load_weights("", None).model.online.weights, abs=0.01)
+    assert figures["recurrence"]["f1"] > figures["no-history"]["f1"] + 0.08
 
 
 def test_empty_and_repeated_chats_are_decided():

@@ -38,7 +38,7 @@ class _Fitted:
 
 
 class Recurrence(_Fitted):
-    """With `history=false` it goes by each chat alone, which shows what history adds."""
+    """With `history=False` it goes by each chat alone, which shows what history adds."""
 
     def __init__(self, tools: Tools, history: bool = True) -> None:
         super().__init__(tools)

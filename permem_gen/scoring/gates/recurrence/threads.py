@@ -69,12 +69,14 @@ def _mean_over_close(likeness: Floats) -> Floats:
 
 def _shared(terms: Sequence[list[int]]) -> Floats:
     """Cosines over terms, each weighted by how rare it is for this user: a name or a figure counts most."""
-    rows = np.repeat(range(len(terms)), [len(own) for own in terms])
+    rows = np.repeat(np.arange(len(terms)), [len(own) for own in terms])
     _, columns, uses = np.unique(np.fromiter(chain(*terms), np.int64), return_inverse=True, return_counts=True)
-    weights = np.zeros((len(terms), len(uses)))
-    weights[rows, columns] = np.log((len(terms) + 1) / uses)[columns]
-    weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
-    return weights[:, uses > 1] @ weights[:, uses > 1].T
+    weights = np.log((len(terms) + 1) / uses)[columns]
+    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+    shared = uses[columns] > 1
+    table = np.zeros((len(terms), (uses > 1).sum()))
+    table[rows[shared], np.cumsum(uses > 1)[columns[shared]] - 1] = weights[shared]
+    return table @ table.T
 
 
 def _standardised(likeness: Floats) -> Floats:

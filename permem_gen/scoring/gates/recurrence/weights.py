@@ -38,7 +38,7 @@ class GateModel(Record):
 
     def chance_alone(self, manner: Floats) -> float:
         if self.alone is None:
-            raise InputError("These recurrence weights are too old for history=false. Train them again.")
+            raise InputError("These recurrence weights are too old for history=False. Train them again.")
         return float(probability(self.alone(self.manner(manner).reshape(1))))
 
 

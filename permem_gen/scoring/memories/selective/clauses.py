@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from permem_gen.core.language import sentences
-from permem_gen.scoring.memories.selective.cues import SPEAKER, is_essential
+from permem_gen.scoring.memories.selective.cues import SPEAKER, essential_in
 
 _JOINING_WORDS = "and|but|so|because|since|as|though|although|yet|while|which|I|we"
 _BREAK = re.compile(rf"(?:(?<=[;:–—])|(?<= -))\s+|(?<=,)\s+(?=(?:{_JOINING_WORDS})\b)", re.I)
@@ -26,7 +26,7 @@ def clauses_of(messages: list[str]) -> list[Clause]:
     """A very long chat, such as one with a pasted document, gives those of its clauses in which the user speaks."""
     said = [(index, sentence) for index, message in enumerate(messages) for sentence in sentences(message)]
     found = [Clause(index, n, text) for n, (index, sentence) in enumerate(said) for text in _parts(sentence)]
-    ranks = [(not is_essential(clause.text), not SPEAKER.search(clause.text)) for clause in found]
+    ranks = [(not essential_in(clause.text), not SPEAKER.search(clause.text)) for clause in found]
     return [found[at] for at in sorted(sorted(range(len(found)), key=ranks.__getitem__)[:MOST_CLAUSES])]
 
 

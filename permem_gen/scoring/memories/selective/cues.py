@@ -16,9 +16,13 @@ _CONDITION = re.compile(
     r"|blood thinners?|warfarin|insulin)\b",
     re.I,
 )
+_TRIGGER = re.compile(
+    r"\b(?:allerg\w+|intoleran\w+) to(?: [\w-]+,?){1,4}|[\w-]+(?: and [\w-]+)?[ -](?:allerg[yi](?!c)|intoleran)\w*",
+    re.I,
+)
 _WHO_THEY_ARE = re.compile(
-    r"\b(?:my name is|(?:i['’]?m|i am|we['’]?re|we are) (?:\w+ )?(?:vegan|vegetarian|pescatarian|deaf|blind)"
-    r"|(?:i|we) (?:only )?(?:keep|eat) (?:only )?(?:kosher|halal))\b",
+    r"\b(?:(?:i['’]?m|i am|we['’]?re|we are) (?:\w+ ){0,2}?(vegan|vegetarian|pescatarian|deaf|blind)"
+    r"|(?:i|we) (?:only )?(?:keep|eat) (?:only )?(kosher|halal)|my (name is \w+))\b",
     re.I,
 )
 _ABOUT_SOMEONE = re.compile(
@@ -55,6 +59,10 @@ CUES = [
 ]
 
 
-def is_essential(clause: str) -> bool:
-    """Whether it gives a name, a diet or a condition such as an allergy, which it can do harm to forget."""
-    return bool(_WHO_THEY_ARE.search(clause) or (_CONDITION.search(clause) and _ABOUT_SOMEONE.search(clause)))
+def essential_in(clause: str) -> str:
+    """The words that give a name, a diet or a condition such as an allergy, which it can do harm to forget."""
+    if who := _WHO_THEY_ARE.search(clause):
+        return "".join(who.groups("")).lower()
+    if (condition := _CONDITION.search(clause)) and _ABOUT_SOMEONE.search(clause):
+        return (_TRIGGER.search(clause) or condition)[0].lower()
+    return ""

@@ -49,9 +49,14 @@ def _unit(vector: Floats) -> Floats:
 
 def _word_features(clauses: list[Clause]) -> csr_array:
     """Hashed, so that weights hold no word of the chats that they were fitted on."""
-    rows = np.zeros((len(clauses), _WORD_COLUMNS))
-    for row, clause in zip(rows, clauses, strict=True):
-        own = [re.sub(r"\d+", "0", word) for word in words(clause.text)]
+    columns: list[int] = []
+    values: list[float] = []
+    ends = [0]
+    for clause in clauses:
+        own = words(re.sub(r"\d+", "0", clause.text))
         grams = {*own, *map(" ".join, pairwise(["^", *own]))}
-        row[[zlib.crc32(gram.encode()) % _WORD_COLUMNS for gram in grams]] = _WORD_SCALE / np.sqrt(len(grams) or 1)
-    return csr_array(rows)
+        hashed = sorted({zlib.crc32(gram.encode()) % _WORD_COLUMNS for gram in grams})
+        columns += hashed
+        values += [_WORD_SCALE / len(grams) ** 0.5 for _ in hashed]
+        ends.append(len(columns))
+    return csr_array((values, columns, ends), shape=(len(clauses), _WORD_COLUMNS), dtype=np.float64)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Set
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from permem_gen.core.language import FUNCTION_WORDS
 from permem_gen.core.records import Record
@@ -61,7 +61,10 @@ class Note(Record):
         return self.keeping(clause for clause in self.clauses if clause.place not in places) if places else self
 
     def _passage(self, run: list[NoteClause]) -> str:
-        text = " ".join(clause.text for clause in run)
+        text = run[0].text
+        for before, clause in pairwise(run):
+            line_ended = clause.sentence != before.sentence and before.text[-1].isalnum()
+            text += ("\n" if line_ended else " ") + clause.text
         if run[0].place:
             text = _LEAD_IN.sub("", text) or text
             text = f"({run[0].topic}) {text}" if run[0].topic else text

@@ -4,7 +4,7 @@ import numpy as np
 
 from permem_gen.core.embeddings import Embedder
 from permem_gen.scoring.memories.selective.notes import Note, NoteClause
-from permem_gen.scoring.memories.selective.revision_rules import meant, replaces, to_forget
+from permem_gen.scoring.memories.selective.revision_rules import essence, meant, replaces, to_forget
 
 _STATES_SOMETHING = 0.02  # a chance
 _MAY_BE_THE_SAME = 0.2  # a cosine
@@ -38,6 +38,17 @@ def after_replacing(held: list[Note], new: Note, embedder: Embedder) -> tuple[li
                 clause = _succeeding(clause, old)
         said.append(clause)
     return [note.without(gone[note.id]) for note in held], new.keeping(said)
+
+
+def essential_once(held: list[Note], new: Note) -> Note:
+    """A user who mentions their diet in every chat would otherwise fill the memory with it."""
+    if not any(clause.essential for clause in new.clauses):
+        return new
+    known = {essence(clause.text) for note in held for clause in note.clauses if clause.essential}
+    return new.keeping(
+        clause.model_copy(update={"essential": False}) if essence(clause.text) in known else clause
+        for clause in new.clauses
+    )
 
 
 def _succeeding(new: NoteClause, old: NoteClause) -> NoteClause:

@@ -8,11 +8,11 @@ from permem_gen.scoring.budget import TOKENS_PER_SLOT
 from permem_gen.scoring.memories.selective.notes import Note
 from permem_gen.scoring.memories.selective.state import SelectiveState
 
-_LASTING_WEIGHT = 3.0  # beside a project fact, which is needed for far fewer sessions
+_LASTING_WEIGHT = 2.0  # beside a project fact, which is needed for far fewer sessions
 _LASTING_HALF_LIFE = 300  # chats, so that old guesses do not fill a long history for good
 _ESSENTIAL_WORTH = 100.0
 _SAME_SENTENCE, _NEXT_SENTENCE = 0.25, 0.08  # the part of a clause's worth that one beside it has, as its context
-_LEAST_TOKENS = 6
+_OVERHEAD = 4  # tokens, since a very short clause seldom makes sense without more
 
 _tokens = lru_cache(maxsize=4096)(count_tokens)
 
@@ -38,10 +38,10 @@ def within_tokens(state: SelectiveState, budget: int, *, by_clause: bool) -> lis
     for note in state.notes if excess > 0 else []:
         own = worths(note, state)
         if by_clause:
-            lengths = [max(_LEAST_TOKENS, _tokens(clause.text)) for clause in note.clauses]
+            lengths = [_OVERHEAD + _tokens(clause.text) for clause in note.clauses]
             pieces += [(w / n, note.id, {c.place}) for w, n, c in zip(own, lengths, note.clauses, strict=True)]
         else:
-            pieces.append((sum(own) / max(_LEAST_TOKENS, note.tokens), note.id, {c.place for c in note.clauses}))
+            pieces.append((sum(own) / (_OVERHEAD + note.tokens), note.id, {c.place for c in note.clauses}))
     for _, note_id, places in sorted(pieces, key=lambda piece: piece[0]):
         if excess <= 0:
             break

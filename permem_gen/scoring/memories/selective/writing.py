@@ -12,10 +12,10 @@ from permem_gen.scoring.fitted import FittedWeights
 from permem_gen.scoring.gates.recurrence.threads import with_hindsight
 from permem_gen.scoring.linear import probability
 from permem_gen.scoring.memories.selective.clauses import Clause, clauses_of
-from permem_gen.scoring.memories.selective.cues import is_essential
+from permem_gen.scoring.memories.selective.cues import essential_in
 from permem_gen.scoring.memories.selective.features import clause_features, read_clauses
 from permem_gen.scoring.memories.selective.notes import Note, NoteClause, topic_of
-from permem_gen.scoring.memories.selective.revising import after_forgetting, after_replacing
+from permem_gen.scoring.memories.selective.revising import after_forgetting, after_replacing, essential_once
 from permem_gen.scoring.memories.selective.state import RememberedChat, SelectiveState
 from permem_gen.scoring.memories.selective.trimming import within_entries, within_tokens
 from permem_gen.scoring.memories.selective.weights import (
@@ -83,7 +83,7 @@ class SelectiveWriter:
                         sentence=clause.sentence,
                         lasting=lasting[at],
                         ongoing=ongoing[at],
-                        essential=is_essential(clause.text),
+                        essential=bool(essential_in(clause.text)),
                         topic=topic_of(clause.text, earlier, uses),
                     )
                 )
@@ -93,7 +93,7 @@ class SelectiveWriter:
         held, new = after_forgetting(held, new, self.embedder)
         if self.replacement:
             held, new = after_replacing(held, new, self.embedder)
-        return [note for note in [*held, new] if note.clauses]
+        return [note for note in [*held, essential_once(held, new)] if note.clauses]
 
     def _with_chances(self, recent: list[RememberedChat], model: SelectiveModel) -> list[RememberedChat]:
         scores = np.array([known.score for known in recent])
