@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from permem_gen.core.decoding import PathLike, typed_path
+from permem_gen.core.decoding import PathLike
 from permem_gen.core.display import Table, dollars
 from permem_gen.core.errors import InputError
 from permem_gen.core.records import Record
 from permem_gen.core.statistics import CONFIDENCE, DIFFERENCE, Estimate, mean_of
+from permem_gen.scoring.baselines import baseline_folders, folder_name, own_folders
 from permem_gen.scoring.cautions import unlike_entries
 from permem_gen.scoring.results import (
     Cell,
@@ -21,6 +22,8 @@ from permem_gen.scoring.results import (
     require_whole,
 )
 from permem_gen.scoring.results_text import count_text, interval_text, judge_text
+
+_DEFAULT_BASELINE = "no-model-test"
 
 
 class Standing(Cell):
@@ -72,7 +75,10 @@ def compare(*folders: PathLike) -> Comparison:
 
     Raises `InputError` unless they were scored on the same sessions, under the same protocol and judge.
     """
-    loaded = {path: Results.load(path) for path in map(typed_path, folders)}
+    own_paths, with_baselines = own_folders(folders)
+    loaded = {path: Results.load(path) for path in own_paths}
+    if with_baselines:
+        loaded |= _baselines_like(next(iter(loaded.values()), None))
     if not loaded:
         raise InputError("Name at least one results folder.")
     (first, ours), *others = loaded.items()
@@ -96,6 +102,18 @@ def compare(*folders: PathLike) -> Comparison:
     standings = [standing for entrants in by_budget.values() for standing in _ranked(entrants)]
     judge = f"{ours.settings['protocol']} protocol, {judge_text(ours)}"
     return Comparison(benchmark=ours.benchmark, judge=judge, standings=standings, notes=notes)
+
+
+def _baselines_like(ours: Results | None) -> dict[Path, Results]:
+    """With no results of the user's own, those of the test users, which most systems have."""
+    every = {path: results for path in baseline_folders() if (results := Results.load(path)).retention}
+    wanted = _conditions(ours or next(own for path, own in every.items() if path.name == _DEFAULT_BASELINE))
+    if not (alike := {path: results for path, results in every.items() if _conditions(results) == wanted}):
+        raise InputError(
+            "No baselines were scored as yours were. Score on `reference` with --split test, the default judge and "
+            "protocol, and --budget none --token-budget 1000. `report --results baselines` also takes other users."
+        )
+    return alike
 
 
 def _conditions(results: Results) -> dict[str, object]:
@@ -134,7 +152,7 @@ def _ranked(entrants: list[_Entrant]) -> Iterator[Standing]:
         costs = [part.cost for part in parts if part and part.cost is not None]
         yield Standing(
             **dict(own.score.cell),
-            folder=str(own.folder),
+            folder=folder_name(own.folder),
             rank=1 + sum(other.retention.value > own.retention.value for other in ranked),
             hindsight=own.score.hindsight,
             users=own.score.users,
