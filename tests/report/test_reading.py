@@ -1,6 +1,7 @@
 """Reading a report in a real browser: its views, links, search, themes and print."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -185,7 +186,9 @@ def test_a_large_benchmark_is_sampled_the_same_way_each_time_and_says_so(visit, 
     expect(visit(first, "results").locator("main")).to_contain_text("holds no results")
 
 
-def test_the_demo_ends_with_a_report_of_its_quality_cost_and_results(visit, job):
+def test_the_demo_ends_with_a_report_of_its_quality_cost_and_results(visit, job, monkeypatch):
+    # The default judge has its own tests, and would take three quarters of this one's time.
+    monkeypatch.setattr("permem_gen.scoring.job.evaluate", partial(permem_gen.evaluate, judge="verbatim"))
     output = succeed("demo", *job.connection).stdout
     assert output.endswith(f"{Path('outputs/demo/report.html')}\n")
     page = visit("outputs/demo/report.html")

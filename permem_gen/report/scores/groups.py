@@ -3,7 +3,7 @@
 A folder that covers more users than another is scored again on those that they share, from its rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -87,7 +87,7 @@ def _scopes(folders: Sequence[ResultsFolder]) -> list[Scope]:
     own = [folder.scope for folder in folders]
     for folder in folders:
         failed = {failure.user for failure in folder.results.failures}
-        by_user = [*folder.decisions.values(), *folder.retention.values()]
+        by_user: list[Container[str]] = [*folder.decisions.values(), *folder.retention.values()]
         own.append(frozenset((u, n) for u, n in folder.scope if u not in failed and all(u in has for has in by_user)))
     shared = [ours & theirs for ours, theirs in combinations_with_replacement(dict.fromkeys(own), 2)]
     return [scope for scope in dict.fromkeys([*own, *shared, frozenset.intersection(*own)]) if scope]

@@ -10,7 +10,8 @@ function aboutEntries(about) {
 }
 
 export function captionOf(about) {
-  const sentence = ([key, value]) => capitalised(["coverage", "note"].includes(key) ? `${value}.` : `${key}: ${value}.`);
+  const sentence = ([key, value]) =>
+    capitalised(["coverage", "note"].includes(key) ? `${value}.` : `${key}: ${value}.`);
   return aboutEntries(about).map(sentence).join(" ");
 }
 

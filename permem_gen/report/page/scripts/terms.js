@@ -70,7 +70,9 @@ const GLOSSARY = [
   ["profile", "A user's domains, each with whether they need memory in it."],
   ["skeleton", "The plan of a user's projects and events, from which the dialogues are written."],
 ];
-const MEANINGS = new Map(GLOSSARY.flatMap(([terms, meaning]) => terms.split("|").map((t) => [t.toLowerCase(), meaning])));
+const MEANINGS = new Map(
+  GLOSSARY.flatMap(([terms, meaning]) => terms.split("|").map((t) => [t.toLowerCase(), meaning])),
+);
 const LONGEST_FIRST = [...MEANINGS.keys()].sort((a, b) => b.length - a.length);
 const ANY_TERM = new RegExp(`(?<![\\w-])(${LONGEST_FIRST.join("|")})(?![\\w-])`, "i");
 

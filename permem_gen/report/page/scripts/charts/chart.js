@@ -27,12 +27,14 @@ export function chartCard(title, about, draw, ...above) {
       { onscroll: () => plot.style.setProperty("--scrolled", `${scroller.scrollLeft}px`) },
       plot,
     );
-    const hint = plot.width.baseVal.value > frame.clientWidth && el("p.muted.hint", {}, "Scroll sideways for the rest.");
+    const hint =
+      plot.width.baseVal.value > frame.clientWidth && el("p.muted.hint", {}, "Scroll sideways for the rest.");
     fill(frame, plot.height.baseVal.value > TALL ? [key, scroller] : [scroller, key], hint);
     scroller.scrollLeft = (plot.querySelector(".chosen")?.getBBox().x ?? 0) - frame.clientWidth / 2;
   };
   const saver = (name, convert) => {
-    const onclick = async () => saveFigure(title, about, name.toLowerCase(), await convert(standalone(title, about, draw)));
+    const onclick = async () =>
+      saveFigure(title, about, name.toLowerCase(), await convert(standalone(title, about, draw)));
     return button(name, onclick, { title: `Save as ${name}` });
   };
   const tools = [partialBadge(about), saver("SVG", (svg) => svg), saver("PNG", rasterised)];
@@ -88,7 +90,13 @@ function standalone(title, about, draw) {
   svg.node().append(plot, key);
   const text = svg.append("text").attr("font-family", "system-ui, sans-serif").attr("font-size", 11.5);
   text.attr("class", "caption").attr("fill", PALETTES.light.grey);
-  caption.forEach((line, row) => text.append("tspan").attr("x", 6).attr("y", captionTop + row * CAPTION_ROW).text(`${line} `));
+  caption.forEach((line, row) =>
+    text
+      .append("tspan")
+      .attr("x", 6)
+      .attr("y", captionTop + row * CAPTION_ROW)
+      .text(`${line} `),
+  );
   const notXml = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
   return new XMLSerializer().serializeToString(svg.node()).replace(notXml, "");
 }

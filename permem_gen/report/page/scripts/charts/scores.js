@@ -36,21 +36,26 @@ export function retentionChart(points, looks, size, label) {
       };
     });
     const axis = { ...CENTRED_LABEL, label: `${label}${log ? " (log scale)" : ""}` };
-    const ticks = size !== "tokens_held" && sizes.length <= MOST_TICKS ? sizes : null;
-    const marks = [
-      ticks ? Plot.axisX(ticks, { ...axis, text: wholeNumber }) : Plot.axisX({ ...axis, ticks: 4, tickFormat: shortNumber }),
-      lines.map((line) => line.marks),
-    ];
+    const marks = [Plot.axisX({ ...axis, ...sizeTicks(sizes, size, log) }), lines.map((line) => line.marks)];
     const x = { type: log ? "log" : "linear", inset: 30, zero: fromZero };
     return { options: { ...scoreFrame(width, "Retention"), x, marks }, legend: lines.map((line) => line.entry) };
   };
+}
+
+function sizeTicks(sizes, size, log) {
+  if (size !== "tokens_held" && sizes.length <= MOST_TICKS) return { ticks: sizes, tickFormat: wholeNumber };
+  const steps = sizes.at(-1) / sizes[0] > 200 ? [1] : [1, 2, 5];
+  const round = d3.cross(d3.range(10), steps, (power, step) => step * 10 ** power);
+  return { ticks: log ? round.filter((tick) => tick >= sizes[0] && tick <= sizes.at(-1)) : 4, tickFormat: shortNumber };
 }
 
 // `unit` is the field that goes across. Zero is a common cost, so a wide range gets a scale that is log only above it.
 export function costChart(points, looks, unit, label, measure) {
   const [least, most] = d3.extent(points.map((point) => point[unit]).filter(Boolean));
   const log = most / least >= LOG_FROM * 4;
-  const powers = log ? d3.range(Math.floor(Math.log10(least)), Math.ceil(Math.log10(most)) + 1).map((n) => 10 ** n) : [];
+  const powers = log
+    ? d3.range(Math.floor(Math.log10(least)), Math.ceil(Math.log10(most)) + 1).map((n) => 10 ** n)
+    : [];
 
   return (width, colours) => {
     const dots = points.map((point) => {
@@ -65,8 +70,14 @@ export function costChart(points, looks, unit, label, measure) {
     const x = log
       ? { type: "symlog", constant: powers[0] / 3, domain: [0, powers.at(-1)] }
       : { domain: [0, most], nice: true };
-    const ticks = log ? Plot.axisX([0, ...powers], { ...axis, text }) : Plot.axisX({ ...axis, ticks: 5, tickFormat: text });
-    const options = { ...scoreFrame(width, measure), x: { ...x, inset: 24 }, marks: [ticks, dots.map((dot) => dot.marks)] };
+    const ticks = log
+      ? Plot.axisX([0, ...powers], { ...axis, text })
+      : Plot.axisX({ ...axis, ticks: 5, tickFormat: text });
+    const options = {
+      ...scoreFrame(width, measure),
+      x: { ...x, inset: 24 },
+      marks: [ticks, dots.map((dot) => dot.marks)],
+    };
     return { options, legend: dots.map((dot) => dot.entry) };
   };
 }
@@ -88,7 +99,9 @@ export function gateChart(points, looks, tall) {
     const height = Math.max(tall && width > 480 ? 420 : 0, 64 + 30 * points.length);
     const size = { height, marginTop: 8, marginLeft: 12 + letters * LETTER_WIDTH, marginBottom: 40 };
     const isClipped = (point) => textWidth(labelOf(point)) > letters;
-    const legend = points.filter(isClipped).map((point) => ({ label: labelOf(point), ...lookOf(point, looks, colours) }));
+    const legend = points
+      .filter(isClipped)
+      .map((point) => ({ label: labelOf(point), ...lookOf(point, looks, colours) }));
     return { options: { ...size, x, y, marks }, legend };
   };
 }

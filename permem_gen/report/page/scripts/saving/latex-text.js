@@ -33,12 +33,17 @@ const LONGEST_UNBROKEN = 13;
 const CODE_POINT_WIDTH = 10;
 
 // pdfLaTeX stops at a character that it has no font for, so there its code point is printed.
-export const CHARACTER_MACRO = "\\providecommand{\\permemchar}[2]{\\ifdefined\\Umathcode#2\\else[U+#1]\\fi\\allowbreak}";
+export const CHARACTER_MACRO =
+  "\\providecommand{\\permemchar}[2]{\\ifdefined\\Umathcode#2\\else[U+#1]\\fi\\allowbreak}";
 
 // `breakable` is for a paragraph, from which a long word would stick out.
 export function latexText(text, breakable = false) {
   const characters = (part) => [...part].map(latexCharacter).join("");
-  const word = (part) => part.match(new RegExp(`.{1,${LONGEST_UNBROKEN}}`, "gu")).map(characters).join("\\penalty500{}");
+  const word = (part) =>
+    part
+      .match(new RegExp(`.{1,${LONGEST_UNBROKEN}}`, "gu"))
+      .map(characters)
+      .join("\\penalty500{}");
   return oneLine(text.normalize("NFC").replace(/(?!\s)\p{C}/gu, ""))
     .replace(/[^ -]+/g, breakable ? word : characters)
     .replace(/^[[*]/, "{$&}"); // The `\\` that ends the row before would take these for its argument.

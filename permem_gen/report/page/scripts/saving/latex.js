@@ -76,7 +76,10 @@ function figureColumn(heading, cells, stacked) {
   const stack = (lines, anchor) => (lines.length > 1 ? `\\permemstack${anchor}{${lines.join("\\\\")}}` : lines[0]);
   return {
     type: "r",
-    heading: stack(wrapped(heading, width).map((text) => latexText(text)), ""),
+    heading: stack(
+      wrapped(heading, width).map((text) => latexText(text)),
+      "",
+    ),
     width,
     latex: (cell) => stack(linesOf(cell).map(figure), "[t]"),
     lines: (cell) => linesOf(cell).length,

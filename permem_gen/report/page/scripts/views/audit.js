@@ -9,7 +9,12 @@ const STATUS_LABELS = { fail: "✕ Failed", warn: "! To read", info: "Measured",
 
 export function auditCard({ audit, about, users }) {
   const checks = d3.sort(audit, (check) => Object.keys(STATUS_LABELS).indexOf(check.status));
-  const rows = checks.map((check) => [check.title, check.status, check.value && +check.value.toFixed(3), check.summary]);
+  const rows = checks.map((check) => [
+    check.title,
+    check.status,
+    check.value && +check.value.toFixed(3),
+    check.summary,
+  ]);
   const table = ownTable("Audit", about, ["Check", "Status", "Value", "Summary"], rows);
   const held = new Set(users.map((user) => user.id));
   const explained = explainer();

@@ -26,7 +26,10 @@ export async function factsView(summary, place) {
   const shown = facts.slice(start, start + FACTS_A_PAGE);
   const pages = starts.map((from, page) => [page, `${from + 1} to ${Math.min(from + FACTS_A_PAGE, facts.length)}`]);
   const about = { ...summary.about, ...(cell && aboutCell(cell, summary.results.folders[cell.folder])), user: user.id };
-  const drawn = { ...about, note: pages.length > 1 ? `facts ${start + 1} to ${start + shown.length} of ${facts.length}` : "" };
+  const drawn = {
+    ...about,
+    note: pages.length > 1 ? `facts ${start + 1} to ${start + shown.length} of ${facts.length}` : "",
+  };
   const guide = "A row runs for as long as its fact is needed. It is thick while the fact is held.";
   const unscored = "This user has no fact histories. They come from `evaluate`, under the exact protocol.";
   const otherGate = cell && place.gate && ![cell.gate, "-"].includes(place.gate);
@@ -46,7 +49,8 @@ function chosenCell(cells, wanted, folders) {
     const values = [...new Set(cells.map((cell) => cell[field]))];
     const chosen = values.find((value) => String(value) === wanted[field]) ?? values[0];
     const options = values.map((value) => [value, field === "folder" ? folders[value].label : value]);
-    if (field !== "folder" || values.length > 1) pickers.push(picker(label, options, chosen, (to) => go({ [field]: to })));
+    if (field !== "folder" || values.length > 1)
+      pickers.push(picker(label, options, chosen, (to) => go({ [field]: to })));
     cells = cells.filter((cell) => cell[field] === chosen);
   }
   return { cell: cells[0], pickers };

@@ -71,7 +71,8 @@ function showSheet(body, items, rater, leave) {
     progress.value = items.length - left;
     status.textContent = `${progress.value} of ${items.length} rated by ${rater}. ${savingText(sheet)}`.trim();
     ending.textContent = pastTheLast ? `That was the last item. You have left ${counted(left, "item")} unrated.` : "";
-    if (!left) ending.textContent = `Done: every item is rated. ${sheet.isSaved() ? `Hand in ${sheet.file}.` : "Now save."}`;
+    if (!left)
+      ending.textContent = `Done: every item is rated. ${sheet.isSaved() ? `Hand in ${sheet.file}.` : "Now save."}`;
     toUnrated.hidden = !pastTheLast;
     for (const radio of slot.querySelectorAll("input")) radio.checked = radio.value === sheet.read(item, "answer");
     const [field, comment] = [slot.querySelector("textarea"), sheet.read(item, "comment")];
@@ -104,7 +105,9 @@ function showSheet(body, items, rater, leave) {
   }
 
   const tools = el("div.tools", {}, button("Save ratings", saveSheet), button("Change rater", leave));
-  const nextStep = advice("To see how far raters agree, give the saved file to `permem-gen report BENCH --ratings FILE`.");
+  const nextStep = advice(
+    "To see how far raters agree, give the saved file to `permem-gen report BENCH --ratings FILE`.",
+  );
   fill(body, el("div.heading", {}, status, tools), progress, slot, nextStep);
   show(firstUnrated());
   return { refresh, isAtRisk: () => !isAllStored() && !sheet.isEmpty() && !sheet.isSaved() };
@@ -118,7 +121,12 @@ function savingText(sheet) {
 
 function itemForm({ text, question, choices }, note) {
   const options = choices.map((value) =>
-    el("label", {}, el("input", { type: "radio", name: "answer", value, onchange: () => note("answer", value) }), value),
+    el(
+      "label",
+      {},
+      el("input", { type: "radio", name: "answer", value, onchange: () => note("answer", value) }),
+      value,
+    ),
   );
   const oninput = (event) => note("comment", event.target.value);
   return [

@@ -8,6 +8,8 @@ import { tableCard } from "../tables.js";
 import { explained } from "../terms.js";
 import { scoreCharts } from "./score-charts.js";
 
+const MOST_UNFOLDED = 2;
+
 export function resultsView({ results }, place) {
   if (!results) {
     const remedy = "Run `permem-gen evaluate BENCH --out DIR`, then make the report again with `--results DIR`.";
@@ -16,9 +18,17 @@ export function resultsView({ results }, place) {
   const { groups, folders } = results;
   const group = groups[place.group] ?? groups[0];
   const choose = (index) => go({ group: index, behind: null, across: null, cost: null });
-  const choices = groups.map((own, index) => [index, groupName(own)]);
+  // The users' names are long, and needed only where they alone tell two comparisons apart.
+  const short = groups.map((own) => groupName(own).replace(/(?<=users) \([^)]*\)/, ""));
+  const isUnique = (name) => short.indexOf(name) === short.lastIndexOf(name);
+  const choices = short.map((name, index) => [index, isUnique(name) ? name : groupName(groups[index])]);
   return [
-    el("div.heading", {}, el("h1", {}, "Results"), groups.length > 1 && picker("Compare", choices, place.group, choose)),
+    el(
+      "div.heading",
+      {},
+      el("h1", {}, "Results"),
+      groups.length > 1 && picker("Compare", choices, place.group, choose),
+    ),
     group && comparison(group, results, place),
     folderSection(folders, folders[place.folder] ?? folders[0]),
   ];
@@ -34,16 +44,15 @@ function groupName({ systems, gates, about }) {
 function comparison(group, results, place) {
   const { about, judge, narrowed, left_out: leftOut, cautions } = group;
   const method = [
-    `Every figure in this comparison is on ${extentOf(about)}.`,
+    !isPartial(about) && `Every figure in this comparison is on ${extentOf(about)}.`,
     judge && `Retention is under the ${about.protocol} protocol, by the ${judge}.`,
     `Brackets and whiskers are ${results.confidence} intervals over users.`,
   ];
   const cut = ` The scores of ${narrowed.join(", ")} are cut down to these users, so that all are like for like.`;
-  const apart = "These are not like for like, so they are left out here. “Compare” and “Folder” lead to them.";
   return [
     el("p.muted", {}, explained(method.filter(Boolean).join(" "))),
     isPartial(about) && notice(`${capitalised(about.coverage)}.${narrowed.length ? cut : ""}`),
-    leftOut.length && el("div.notice", { role: "note" }, apart, el("ul", {}, leftOut.map(listItem))),
+    leftOut.length && leftOutNote(leftOut),
     cautions.map(notice),
     answersCard([group.system_answer, group.gate_answer]),
     el("div.columns.charts", {}, scoreCharts(group, results, place)),
@@ -51,8 +60,17 @@ function comparison(group, results, place) {
   ];
 }
 
-function listItem(text) {
-  return el("li", {}, `${text}.`);
+function leftOutNote(reasons) {
+  const folders = counted(reasons.length, "folder");
+  const summary = `Scores from ${folders} are not like for like, and are left out here. “Compare” leads to them.`;
+  const items = reasons.map((reason) => el("li", {}, `${reason}.`));
+  const details = el(
+    "details",
+    { open: reasons.length <= MOST_UNFOLDED },
+    el("summary", {}, summary),
+    el("ul", {}, items),
+  );
+  return el("div.notice", { role: "note" }, details);
 }
 
 function folderSection(folders, folder) {

@@ -47,7 +47,12 @@ function retentionCard(points, looks, about, place, gatePicker) {
     `Retention against ${size === "entry_budget" ? "entries" : "tokens"}`,
     { ...about, ...namedIn(known(size)), note },
     retentionChart(known(size), looks, size, SIZES[size]),
-    el("div.controls", {}, options.length > 1 && picker("Across", options, size, (across) => go({ across })), gatePicker),
+    el(
+      "div.controls",
+      {},
+      options.length > 1 && picker("Across", options, size, (across) => go({ across })),
+      gatePicker,
+    ),
   );
 }
 

@@ -24,7 +24,8 @@ export async function searchView(summary, { q = "" }) {
     for (const index of query ? summary.users.keys() : []) {
       const user = await payload(`user-${index}`);
       if (query !== input.value.trim()) return; // A later search has taken over.
-      for (const { texts, hits } of tiers) if (hits.length <= MOST_HITS) hits.push(...hitsIn(user, texts, pattern(query)));
+      for (const { texts, hits } of tiers)
+        if (hits.length <= MOST_HITS) hits.push(...hitsIn(user, texts, pattern(query)));
     }
     const hits = tiers.flatMap((tier) => tier.hits);
     fill(

@@ -49,7 +49,15 @@ function shiftNote({ name, description, first_session, demoted_domain, new_long_
   const open = Boolean(query) && pattern(query).test(description);
   const story = el("p.muted", { dir: "auto" }, highlighted(description, query));
   return [
-    el("p.muted", {}, explained("Shift"), ` at session ${first_session}`, name && [": ", highlighted(name, query)], ".", changes),
+    el(
+      "p.muted",
+      {},
+      explained("Shift"),
+      ` at session ${first_session}`,
+      name && [": ", highlighted(name, query)],
+      ".",
+      changes,
+    ),
     description && el("details", { open }, el("summary", {}, "What happened"), story),
   ];
 }
@@ -131,7 +139,8 @@ function memoriesCard(user, session, place) {
           : link("Show evidence", fact),
         older && link(`Supersedes ${older.id}`, older),
         newer && link(`Superseded by ${newer.id}`, newer),
-        forgetting && el("a", { href: sessionAddress(forgetting) }, `To be forgotten from session ${forgetting.session_id}`),
+        forgetting &&
+          el("a", { href: sessionAddress(forgetting) }, `To be forgotten from session ${forgetting.session_id}`),
       ),
     );
   });

@@ -20,7 +20,11 @@ function userCard(user) {
     { href: address("sessions", { user: user.id }) },
     el("h2", {}, user.id),
     el("p.blurb", { dir: "auto" }, user.blurb),
-    el("p.muted.needs", {}, user.needs.length && clipped(`Starts with long projects in ${user.needs.join("; ")}.`, 160)),
+    el(
+      "p.muted.needs",
+      {},
+      user.needs.length && clipped(`Starts with long projects in ${user.needs.join("; ")}.`, 160),
+    ),
     el("p.muted", {}, sizes.join(" · ")),
     share && el("p.share.muted", {}, el("span", { style: `--share: ${share}` }), `${share} long-horizon`),
   );
