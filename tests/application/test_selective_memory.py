@@ -63,6 +63,16 @@ def test_it_fills_its_budget_and_never_exceeds_it(sessions):
     assert {memory.why(entry.id).partition(".")[0] for entry in memory.entries()} >= {"Lasting", "Ongoing"}
 
 
+def test_a_decision_late_in_a_chat_without_capitals_outlasts_the_small_talk():
+    memory = SelectiveMemory(14)
+    said = [
+        "which is better for a cafe, card or cash",
+        "ha thats fair. ill charge 3.20 for a flat white. wat about tea",
+    ]
+    memory.add(chat(*said), DAY)
+    assert held(memory) == "ill charge 3.20 for a flat white."
+
+
 def test_with_room_it_keeps_whole_messages_and_nothing_of_the_assistants():
     said = "My brother is visiting in May, and we want a hike. Which trail is easiest?"
     assert [entry.text for entry in after(said).entries()] == [said]

@@ -88,3 +88,9 @@ def test_the_loop_that_answers_batch_files_ends_with_the_run():
         ["bash", "-c", script], env=os.environ | {"PATH": path, "PYTHONPATH": str(DOCS.parent / "tests")}, check=True
     )
     assert permem_gen.status("outputs/cluster").users_by_stage == {"profile": 1}
+
+
+def test_using_the_selective_memory_in_an_application():
+    remembered, gated = follow("how-to/selective-memory.md")
+    assert "$12,000" in remembered and "$8,000" not in remembered and "Essential." in remembered
+    assert "Store it." in gated

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from permem_gen.benchmark.schema import Fact, Session, User
+from permem_gen.benchmark.schema import Fact, FactType, Session, User
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.seeds import dice
 from permem_gen.scoring.gates.recurrence.reading import stems
@@ -20,13 +20,19 @@ WRITTEN_EXAMPLES = Path(__file__).with_name("examples.txt")
 
 _ANSWER_WEIGHT = 0.7
 _NEEDED_AS_CONTEXT = 0.3  # of the fact's words, in a second clause
+_MARKS: dict[str, FactType | None] = {"+": "user_profile", ">": "ongoing_state", "-": None}
+_COPIES = 2
 _FIRST_PERSON = [
+    (r"^The user has (?:chosen|picked|settled on)", "I'll go with", "I'm going with", "I will take", "Let's use"),
+    (r"^The user (?:has decided|plans|intends) to", "I'll", "I will", "I'm going to"),
+    (r"^The user has decided that ", ""),
+    (r"^The user has set", "I'll set", "I'm setting", "I'm putting"),
     (r"^The user['’]s", "My"),
     (r"^The user is", "I am"),
     (r"^The user has", "I have"),
     (r"^The user does", "I do"),
     (r"^The user ((?:always|never|only|\w+ly) )?(\w+?)(?:(?<=[hxo])es|(?<!s)s)?\b", r"I \1\2"),
-    (r"\b(?:his|her|their)\b", "my"),
+    (r"\b(?:his|her|their|the user['’]s)\b", "my"),
     (r"\b(?:he|she)\b", "I"),
 ]
 
@@ -50,17 +56,20 @@ def spoken_examples(user: User, clauses: list[list[Clause]], embedder: Embedder)
 
 
 def restated_examples(user: User, clauses: list[list[Clause]], embedder: Embedder) -> list[ClauseExamples]:
-    """Lasting facts are few, so each is also shown as the user might have put it plainly, in another of their chats."""
+    """Each fact as the user might have put it plainly, anywhere in any of their chats.
+
+    A benchmark's facts tend to come in one kind of wording and at one point of a chat, and real ones do not.
+    """
     chance, chats = dice(0, "restated", user.id), list(filter(None, clauses))
-    facts = [fact.fact for fact in user.facts if fact.type == "user_profile" and fact.fact.startswith("The user")]
-    return [_planted(_in_first_person(fact), True, chats, chance, embedder) for fact in facts]
+    facts = [fact for fact in user.facts if fact.fact.startswith("The user")]
+    return [_planted(_in_first_person(fact.fact, chance), fact.type, chats, chance, embedder) for fact in facts]
 
 
 def written_examples(chats: list[list[Clause]], embedder: Embedder) -> list[ClauseExamples]:
-    """The lines of a shipped file, each put into one of the chats. `+` marks a lasting fact, and `-` a lookalike."""
+    """The marked lines of a shipped file, each put into some of the chats."""
     chance = dice(0, "written")
-    lines = [line for line in WRITTEN_EXAMPLES.read_text(encoding="utf-8").splitlines() if line[:1] in ("+", "-")]
-    return [_planted(line[2:], line[0] == "+", chats, chance, embedder) for line in lines]
+    lines = [line for line in WRITTEN_EXAMPLES.read_text(encoding="utf-8").splitlines()[2:] if line]
+    return [_planted(line[2:], _MARKS[line[0]], chats, chance, embedder) for line in lines * _COPIES]
 
 
 def _of_session(session: Session, clauses: list[Clause], embedder: Embedder) -> ClauseExamples:
@@ -88,17 +97,17 @@ def stating(fact: Fact, session: Session, clauses: list[Clause], embedder: Embed
     return [best, second] if len(said[second] & rest) >= max(2, _NEEDED_AS_CONTEXT * len(wanted)) else [best]
 
 
-def _in_first_person(fact: str) -> str:
-    for pattern, replacement in _FIRST_PERSON:
-        fact = re.sub(pattern, replacement, fact)
+def _in_first_person(fact: str, chance: random.Random) -> str:
+    for pattern, *wordings in _FIRST_PERSON:
+        fact = re.sub(pattern, chance.choice(wordings), fact)
     return fact
 
 
 def _planted(
-    text: str, lasting: bool, chats: list[list[Clause]], chance: random.Random, embedder: Embedder
+    text: str, kind: FactType | None, chats: list[list[Clause]], chance: random.Random, embedder: Embedder
 ) -> ClauseExamples:
     chat = chance.choice(chats)
     at = chance.randrange(len(chat))
-    planted = [*chat[:at], replace(chat[at], sentence=-1, text=text), *chat[at:]]
-    no = np.array([False])
-    return ClauseExamples(clause_features(planted, embedder)[[at]], np.array([lasting]), no, no)
+    features = clause_features([*chat[:at], replace(chat[at], sentence=-1, text=text), *chat[at:]], embedder)[[at]]
+    flags = (kind == "user_profile", kind == "ongoing_state", kind != "user_profile")
+    return ClauseExamples(features, *(np.array([flag]) for flag in flags))

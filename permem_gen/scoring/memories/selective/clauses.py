@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from permem_gen.core.language import sentences
 from permem_gen.scoring.memories.selective.cues import SPEAKER, essential_in
 
+# Many people type without capitals, and the sentence splitter then sees no end.
+_END_BEFORE_LOWER_CASE = re.compile(r"(?<=\w\w[.!?])(?<!\betc\.)(?<!\bvs\.)(?<!\bapprox\.)\s+(?=[a-z])")
 _JOINING_WORDS = "and|but|so|because|since|as|though|although|yet|while|which|I|we"
 _BREAK = re.compile(rf"(?:(?<=[;:–—])|(?<= -))\s+|(?<=,)\s+(?=(?:{_JOINING_WORDS})\b)", re.I)
 _BREAK_IN_A_RUN_ON = re.compile(r"\s+(?=(?:and|but|so|because|oh|also)\b)|(?<=,)\s+", re.I)
@@ -24,10 +26,14 @@ class Clause:
 
 def clauses_of(messages: list[str]) -> list[Clause]:
     """A very long chat, such as one with a pasted document, gives those of its clauses in which the user speaks."""
-    said = [(index, sentence) for index, message in enumerate(messages) for sentence in sentences(message)]
+    said = [(index, sentence) for index, message in enumerate(messages) for sentence in _sentences(message)]
     found = [Clause(index, n, text) for n, (index, sentence) in enumerate(said) for text in _parts(sentence)]
     ranks = [(not essential_in(clause.text), not SPEAKER.search(clause.text)) for clause in found]
     return [found[at] for at in sorted(sorted(range(len(found)), key=ranks.__getitem__)[:MOST_CLAUSES])]
+
+
+def _sentences(message: str) -> list[str]:
+    return [own for sentence in sentences(message) for own in _END_BEFORE_LOWER_CASE.split(sentence)]
 
 
 def _parts(sentence: str) -> list[str]:

@@ -21,18 +21,21 @@ _CUE_SCALE, _NEIGHBOUR_SCALE, _WORD_SCALE = 0.6, 0.25, 2.0
 
 
 def clause_features(clauses: list[Clause], embedder: Embedder) -> csr_array:
-    """Each one's embedding, cues and place, the cues of those beside it, and its words and pairs of words."""
+    """Each one's embedding and cues, the cues of those beside it, and its words and pairs of words.
+
+    Which message it is in is left out: that is a habit of one benchmark, and does not carry over to another.
+    """
     vectors = embedder([clause.text for clause in clauses]).astype(np.float64)
     others = vectors.sum(axis=0) - vectors
     on_topic = (vectors * others).sum(axis=1) / np.maximum(np.linalg.norm(others, axis=1), 1e-6)
     questions = {clause.sentence for clause in clauses if "?" in clause.text}
     cues = np.array([[bool(cue.search(clause.text)) for cue in CUES] for clause in clauses], dtype=np.float64)
-    place = [
-        [clause.message == 0, clause.sentence in questions, np.log1p(len(words(clause.text))), 3 * closeness]
+    shape = [
+        [clause.sentence in questions, np.log1p(len(words(clause.text))), 3 * closeness]
         for clause, closeness in zip(clauses, on_topic, strict=True)
     ]
     padded = _NEIGHBOUR_SCALE * np.pad(cues, [(1, 1), (0, 0)])
-    dense = np.hstack([vectors, _CUE_SCALE * cues, _CUE_SCALE * np.array(place), padded[:-2], padded[2:]])
+    dense = np.hstack([vectors, _CUE_SCALE * cues, _CUE_SCALE * np.array(shape), padded[:-2], padded[2:]])
     return hstack([csr_array(dense), _word_features(clauses)], format="csr")
 
 

@@ -8,7 +8,8 @@ from permem_gen.scoring.budget import TOKENS_PER_SLOT
 from permem_gen.scoring.memories.selective.notes import Note
 from permem_gen.scoring.memories.selective.state import SelectiveState
 
-_LASTING_WEIGHT = 2.0  # beside a project fact, which is needed for far fewer sessions
+_LASTING_WEIGHT = 1.75  # beside a project fact, which is needed for far fewer sessions
+_BENEFIT_OF_THE_DOUBT = 0.7  # an exponent, since people leave projects idle for longer than a benchmark's users do
 _LASTING_HALF_LIFE = 300  # chats, so that old guesses do not fill a long history for good
 _ESSENTIAL_WORTH = 100.0
 _SAME_SENTENCE, _NEXT_SENTENCE = 0.25, 0.08  # the part of a clause's worth that one beside it has, as its context
@@ -20,7 +21,7 @@ _tokens = lru_cache(maxsize=4096)(count_tokens)
 def worths(note: Note, state: SelectiveState) -> list[float]:
     """Of each clause: how likely it is to be needed, and for how long."""
     lasting = _LASTING_WEIGHT * 0.5 ** ((state.chats_seen - note.chat) / _LASTING_HALF_LIFE)
-    going, clauses = state.still_going(note), note.clauses
+    going, clauses = state.still_going(note) ** _BENEFIT_OF_THE_DOUBT, note.clauses
     own = [lasting * clause.lasting + going * clause.ongoing for clause in clauses]
     shared = list(own)
     for at in range(1, len(clauses)):
