@@ -67,12 +67,17 @@ class PointingSettings(Settings):
     enabled: bool = False
     layers: Size = 4
     """Only this many, at the top, are trained. What the others make of a prompt is worked out once."""
-    batch: Size = 8
-    warm_up_steps: Steps = 240
+    batch: Size = 4
+    warm_up_steps: Steps = 184
+    writer_steps: Steps = 60
+    """MemFold's, in the place of `warm_up_steps`."""
     warm_up_rate: Rate = 2e-3
-    reward_steps: Steps = 40
+    reward_steps: Steps = 24
     reward_rate: Rate = 1e-4
     rollouts: Group = 8
+    keep_weight: Weight = 4.0
+    """In the warm-up, how much more it costs to miss a sentence than to keep one in vain."""
+    storage_cost: Annotated[float, Field(ge=0, le=1)] = 0.4
 
 
 class MemFoldSettings(Settings):

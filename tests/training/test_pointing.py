@@ -82,7 +82,7 @@ def test_the_reward_is_what_stays_answerable_less_the_share_of_the_budget_writte
 
     monkeypatch.setattr(PointingPolicy, "reinforce", reinforce)
     train("memory-r1", honey(), base=tiny, pointing=POINTING, steps=0, budget=10)
-    assert paid == pytest.approx([0, 0.9, 0.7])
+    assert paid == pytest.approx([0, 1 - 0.4 * 0.1, 1 - 0.4 * 0.3])
 
 
 def test_rewards_alone_teach_a_policy_to_keep_the_facts(tiny):

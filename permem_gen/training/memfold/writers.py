@@ -51,7 +51,7 @@ class PointingWriter:
         )
 
     def warm_up(self) -> None:
-        self.policy.imitate("writer", self._scenes)
+        self.policy.imitate("writer", self._scenes, self._context.settings.pointing.writer_steps)
 
     def rehearsal(self, step: int) -> Tensor:
         batch = self._context.dice("rehearse", step).choices(self._scenes, k=self._context.settings.pointing.batch)

@@ -13,14 +13,13 @@ from torch import Tensor
 from permem_gen.core.errors import InputError
 from permem_gen.core.seeds import seed_of
 from permem_gen.llm.prompts import Prompts
-from permem_gen.training import rewards
 from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.models import PROMPTS
 from permem_gen.training.pointing.pointer import Pointer, Question
 from permem_gen.training.pointing.scenes import Choices, Chooser, Player, Scene
-from permem_gen.training.pointing.systems import NO, SentenceNotes
+from permem_gen.training.pointing.systems import YES, SentenceNotes
 from permem_gen.training.stages import Stage
 
 LogProbs = Callable[[Question], dict[str, Tensor]]
@@ -33,7 +32,7 @@ def train_pointing(context: FoldContext, system: type[SentenceNotes]) -> None:
     policy = PointingPolicy(context, system)
     scenes, unseen = policy.player.taught(context.users), policy.player.taught(context.left_out)
     context.log.measure("untrained", lambda: policy.measured(unseen))
-    policy.imitate("warm-up", scenes)
+    policy.imitate("warm-up", scenes, context.settings.pointing.warm_up_steps)
     context.log.measure("warmed-up", lambda: policy.measured(unseen))
     policy.reinforce(scenes)
     context.log.measure("trained", lambda: policy.measured(unseen))
@@ -55,10 +54,10 @@ class PointingPolicy:
         self.language.save(self._context.folder)
         self.prompts.save(self._context.folder / PROMPTS)
 
-    def imitate(self, name: str, scenes: list[Scene]) -> None:
+    def imitate(self, name: str, scenes: list[Scene], steps: int) -> None:
         """Sessions with nothing to keep are as common here as they are in use."""
         batches = self._batches(name, [scene for scene in scenes if scene.lessons])
-        stage = self._stage(name, self._settings.warm_up_steps, self._settings.warm_up_rate)
+        stage = self._stage(name, steps, self._settings.warm_up_rate)
         stage.minimise(lambda step: (self.imitation_loss(batches(step)), {}))
 
     def imitation_loss(self, scenes: list[Scene]) -> Tensor:
@@ -66,8 +65,8 @@ class PointingPolicy:
         surprises = []
         for question, choices in chain.from_iterable(scene.lessons for scene in scenes):
             decision, *filing = _of_choices(self._pointer.log_probs(question), question, choices)
-            kept = decision.new_tensor([choice != NO for choice in next(iter(choices.values()))])
-            surprises.append(-decision - kept * sum(filing))
+            kept = decision.new_tensor([choice == YES for choice in next(iter(choices.values()))])
+            surprises.append(-decision * (1 + kept * (self._settings.keep_weight - 1)) - kept * sum(filing))
         return torch.cat(surprises).mean()
 
     def reinforce(self, scenes: list[Scene]) -> None:
@@ -108,9 +107,10 @@ class PointingPolicy:
                 for n in range(self._settings.rollouts)
             ]
             paid = [self._context.models.run([self._reward(scene, chooser)])[0] for chooser in choosers]
-            for chooser, advantage in zip(choosers, rewards.group_advantages(paid), strict=True):
+            for chooser, reward in zip(choosers, paid, strict=True):
+                advantage = reward - fmean(paid)  # divided by the spread, a wasted line would count as a lost fact does
                 decisions = [_of_choices(current(question), question, own)[0] for question, own in chooser.made]
-                losses.append(-advantage * torch.cat(decisions).mean())
+                losses.append(-advantage * torch.cat(decisions).sum())
                 asked += [question for question, _ in chooser.made]
             earned += paid
         kl = self._divergence(current, list(dict.fromkeys(asked)))
@@ -118,10 +118,10 @@ class PointingPolicy:
         return loss, {"reward": fmean(earned), "kl": kl.item()}
 
     async def _reward(self, scene: Scene, chooser: Chooser) -> float:
-        """What is written now pushes as much out later, so the reward falls by its share of the budget."""
+        """What is written now pushes as much out later, so the reward falls with its share of the budget."""
         capacity, after = self._context.settings.capacity, await self.player.written(chooser, scene.before, scene.chat)
         taken = capacity.filled_by(entry for entry in after if entry not in scene.before)
-        return scene.retained(capacity.newest(after)) * max(0.0, 1 - taken)
+        return scene.retained(capacity.newest(after)) * max(0.0, 1 - self._settings.storage_cost * taken)
 
     def _divergence(self, current: LogProbs, questions: list[Question]) -> Tensor:
         """From the warmed-up policy, for each choice."""
