@@ -11,7 +11,7 @@ from permem_gen.core.files import read_record
 from permem_gen.core.statistics import CONFIDENCE, Estimate
 from permem_gen.rating.job import _RATINGS, _RESULT, MetaEvaluation, meta_evaluate
 from permem_gen.rating.sheets import LABEL_TASKS, SAMPLE_SIZE
-from permem_gen.report.answers import Answer
+from permem_gen.report.answers import PlainAnswer
 from permem_gen.report.paths import PathHider
 from permem_gen.report.wording import counted, listed
 from permem_gen.scoring.results_text import interval_text
@@ -37,10 +37,10 @@ def read_ratings(paths: Sequence[Path], benchmark: Benchmark) -> MetaEvaluation:
     return MetaEvaluation.model_validate(hide(rated.model_dump(mode="json")))
 
 
-def people_answer(rated: MetaEvaluation | None) -> Answer:
+def people_answer(rated: MetaEvaluation | None) -> PlainAnswer:
     if not rated or not (people := _people(rated)):
         remedy = "Rate a sample under Rate, save the file, and make the report again with `--ratings FILE`."
-        return Answer(_QUESTION, "No person's ratings came with this report.", [remedy])
+        return PlainAnswer(_QUESTION, "No person's ratings came with this report.", [remedy])
     passes = [
         (own.items, own.pass_rate)
         for task in rated.tasks
@@ -63,7 +63,7 @@ def people_answer(rated: MetaEvaluation | None) -> Answer:
     details = [f"They {sentence}." for sentence in rest]
     if same["labels"]:
         details.append("A person labels from one chat alone, so where labels need history, about half will differ.")
-    return Answer(_QUESTION, f"{counted(len(people), 'person', 'people')} {first}.", details)
+    return PlainAnswer(_QUESTION, f"{counted(len(people), 'person', 'people')} {first}.", details)
 
 
 def agreement_tables(rated: MetaEvaluation) -> list[Table]:

@@ -15,14 +15,14 @@ _SHORTCUTS = {"length": "length", "domain": "domain", "position": "place in the 
 _MOST_FROM_ONE_CHAT = 0.8
 
 
-class Answer(NamedTuple):
+class PlainAnswer(NamedTuple):
     question: str
     verdict: str
     details: Sequence[str] = ()
     tone: Tone = "plain"
 
 
-def audit_answer(audit: Audit) -> Answer:
+def audit_answer(audit: Audit) -> PlainAnswer:
     question = "Did the data pass its audit?"
     ran = [check for check in audit.checks if check.status != "skipped"]
     doubts = [check for check in ran if check.status == "warn"]
@@ -35,11 +35,11 @@ def audit_answer(audit: Audit) -> Answer:
     if skipped := len(audit.checks) - len(ran):
         details.append(f"{counted(skipped, 'more check')} could not run on this data.")
     if audit.failed:
-        return Answer(question, f"No. {len(audit.failed)} of its {len(ran)} checks failed.", details, "fail")
-    return Answer(question, f"Yes. None of its {len(ran)} checks failed.", details, "pass")
+        return PlainAnswer(question, f"No. {len(audit.failed)} of its {len(ran)} checks failed.", details, "fail")
+    return PlainAnswer(question, f"Yes. None of its {len(ran)} checks failed.", details, "pass")
 
 
-def history_answer(audit: Audit, gaps: Sequence[HistoryGap]) -> Answer:
+def history_answer(audit: Audit, gaps: Sequence[HistoryGap]) -> PlainAnswer:
     """A shortcut settles it. Failing that a rater's evidence does, and then that of a session's words."""
     question = "Do its labels need the user's history?"
     words = next(check for check in audit.checks if check.name == "words")
@@ -57,24 +57,26 @@ def history_answer(audit: Audit, gaps: Sequence[HistoryGap]) -> Answer:
             f"{words.value:.2f}, where 0.5 is chance and 1 is certainty."
         )
     if shortcuts := [_SHORTCUTS[check.name] for check in audit.failed if check.name in _SHORTCUTS]:
-        return Answer(question, f"No. A session's {listed(shortcuts)} can give its label away.", details, "fail")
+        return PlainAnswer(question, f"No. A session's {listed(shortcuts)} can give its label away.", details, "fail")
     if words.status == "warn":
-        return Answer(question, "Hardly. One session's words mostly give its label away.", details, "warn")
+        return PlainAnswer(question, "Hardly. One session's words mostly give its label away.", details, "warn")
     if rated and rated.one_chat and rated.gap:
         if rated.one_chat.value > _MOST_FROM_ONE_CHAT:
-            return Answer(question, "Hardly. A rater gets most of them right from one chat.", details, "warn")
+            return PlainAnswer(question, "Hardly. A rater gets most of them right from one chat.", details, "warn")
         if rated.gap.low is not None and rated.gap.low > 0:
-            return Answer(question, "Yes. A rater does significantly better with it.", details, "pass")
-        return Answer(question, "That is not shown. A rater does not do significantly better with it.", details, "warn")
+            return PlainAnswer(question, "Yes. A rater does significantly better with it.", details, "pass")
+        return PlainAnswer(
+            question, "That is not shown. A rater does not do significantly better with it.", details, "warn"
+        )
     if words.value is None:
-        return Answer(question, "That is not known.", [words.summary])
+        return PlainAnswer(question, "That is not known.", [words.summary])
     details.append(
         "A model that reads the chat may tell more. To test that, give `--ratings` the folder of "
         "`permem-gen quality BENCH --task label --task history --model NAME --out DIR`."
     )
     if words.value > HIGHEST_AUC:
-        return Answer(question, "In part. One session's words tell a good deal about its label.", details, "warn")
-    return Answer(question, "They seem to. One session's words tell little about its label.", details, "pass")
+        return PlainAnswer(question, "In part. One session's words tell a good deal about its label.", details, "warn")
+    return PlainAnswer(question, "They seem to. One session's words tell little about its label.", details, "pass")
 
 
 def _in_a_sentence(title: str) -> str:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from permem_gen.report.answers import Answer
+from permem_gen.report.answers import PlainAnswer
 from permem_gen.report.scores.standings import Placing, negated
 from permem_gen.report.wording import listed
 from permem_gen.scoring.results_text import interval_text
@@ -50,7 +50,7 @@ class _Contest(NamedTuple):
         return f"{margin}: {'significant' if self.is_significant else 'not significant'}."
 
 
-def leading_system(placings: Sequence[Placing]) -> Answer:
+def leading_system(placings: Sequence[Placing]) -> PlainAnswer:
     rivals, apart = _rivals(placings)
     names = list(dict.fromkeys(own.name for own in rivals))
     by_budget: dict[str, list[Placing]] = defaultdict(list)
@@ -76,7 +76,7 @@ def leading_system(placings: Sequence[Placing]) -> Answer:
         verdict = _over_budgets(fullest, "budgets" if len(fullest) == len(by_budget) else "shared budgets")
         if most < len(names):
             verdict = f"No budget has all {len(names)} systems. Where {most} meet:\n{verdict}"
-    return Answer(SYSTEM_QUESTION, verdict, details)
+    return PlainAnswer(SYSTEM_QUESTION, verdict, details)
 
 
 def _over_budgets(contests: dict[str, _Contest], budgets: str) -> str:
@@ -97,7 +97,7 @@ def _over_budgets(contests: dict[str, _Contest], budgets: str) -> str:
     return "\n".join(parts)
 
 
-def leading_gate(placings: Sequence[Placing]) -> Answer:
+def leading_gate(placings: Sequence[Placing]) -> PlainAnswer:
     rivals, apart = _rivals(placings)
     if len(rivals) > 1:
         contest = _Contest(*rivals[:2])
@@ -107,7 +107,7 @@ def leading_gate(placings: Sequence[Placing]) -> Answer:
         details = [f"It has an F1 of {interval_text(rivals[0].score)}."]
     if best := next((own for own in apart if own.gate != "oracle"), None):
         details.append(f"With hindsight, which a deployed gate lacks, {best.name} reaches {interval_text(best.score)}.")
-    return Answer(GATE_QUESTION, verdict, details)
+    return PlainAnswer(GATE_QUESTION, verdict, details)
 
 
 def _rivals(placings: Sequence[Placing]) -> tuple[list[Placing], list[Placing]]:
