@@ -51,17 +51,18 @@ class Method:
 
 
 @contextmanager
-def running(kind, name, provider):
+def running(kind, name, provider, **budgets):
+    """With no provider, it runs on the embedded model."""
     plugin = find(kind, name)
     roles = plugin.cls.model_roles
-    settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0)
+    settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0) if provider else CallSettings()
 
     async def build():
-        setup = Setup(settings, RoleModels(settings, roles), Prompts(roles, None, {}))
+        setup = Setup(settings, RoleModels(settings, roles), Prompts([*roles, "small"], None, {}))
         engine = await stack.enter_async_context(open_locally(Journal(Path("journal.sqlite")), setup))
         client = engine.client("user").playing(roles[0]).in_stage("test")
         launcher = Launcher(Words("words"), 600)
-        return await stack.enter_async_context(launcher.start(plugin, client, SystemMeter(engine.gateway)))
+        return await stack.enter_async_context(launcher.start(plugin, client, SystemMeter(engine.gateway), **budgets))
 
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()

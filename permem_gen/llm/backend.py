@@ -28,6 +28,8 @@ class Request:
     """Words that the reply has already begun with. The backend returns only what follows them."""
     max_sentences: int | None = None
     """Where the backend can, it ends a plain-text reply after this many new sentences."""
+    chance_of: str = ""
+    """Where the backend can, it replies with the probability that the model would begin with this word."""
     cache_breaks: tuple[int, ...] = ()
     """Offsets in the last message. Later requests will begin with all that stands before the last of them."""
     adaptations: frozenset[str] = frozenset()

@@ -16,7 +16,7 @@ from permem_gen.llm.gateway import ModelAccess, call_key
 from permem_gen.llm.journal import Place
 from permem_gen.llm.model import Model
 from permem_gen.llm.prompts import CACHE_BREAK, Prompts
-from permem_gen.llm.replies import read_form
+from permem_gen.llm.replies import read_chance, read_form
 from permem_gen.llm.settings import Role
 
 T = TypeVar("T")
@@ -82,6 +82,10 @@ class Client:
     ) -> T:
         request = self._request(prompt, values, history, start=start, max_sentences=max_sentences)
         return await self._call(request, lambda text: read(start + text))
+
+    async def chance(self, prompt: str, **values: Any) -> float:
+        """That the answer to a yes-or-no question is yes. Only the embedded model gives more than 0 or 1."""
+        return await self._call(self._request(prompt, values, chance_of="Yes"), read_chance)
 
     async def send(self, messages: list[Message], read: Callable[[str], T], **request: Any) -> T:
         """For prompts that a library or a plugin brings. `request` has further fields of a `Request`."""

@@ -163,6 +163,8 @@ def call_key(model: Model, place: Place, request: Request) -> str:
     asked += [request.seed, request.start, request.max_sentences]  # type: ignore[list-item]
     if request.passed:
         asked.append(request.passed)
+    if request.chance_of:
+        asked.append(request.chance_of)
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 

@@ -32,6 +32,8 @@ class StandInModel:
         rng = random.Random(f"{request.seed} {prompt[-200:]}")
         if request.schema:
             text = json.dumps(_Typical().fill(request.schema, rng))
+        elif request.chance_of:
+            text = "Yes" if rng.random() < _CHANCE_OF_YES else "No"
         elif words := _LENGTH_ASKED_FOR.search(request.messages[0]["content"]):
             text = _filler(int(words[1]) * 4 // 3, rng)
         else:

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _OBJECT_START = re.compile(r'\{\s*"')
+_YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+_PROBABILITY = re.compile(r"0\.\d+|1\.0+")
 _TOOL_ARGUMENTS = ("arguments", "parameters", "input")
 _NEAR_THE_LIMIT = 0.9
 _DECODER = json.JSONDecoder(strict=False)
@@ -61,6 +63,15 @@ def without_markup(text: str, request: Request) -> str:
             f"replies keep holding {markup}. Check the server's chat template and reasoning parser", "markup"
         )
     return text
+
+
+def read_chance(text: str) -> float:
+    """From a backend that gives the probability, or else from the model's own yes or no."""
+    if answer := _YES_OR_NO.match(text):
+        return float(answer[1].lower() == "yes")
+    if _PROBABILITY.fullmatch(text):
+        return float(text)
+    raise BadReply("the reply must begin with Yes or No")
 
 
 def read_form(form: type[F], text: str) -> F:

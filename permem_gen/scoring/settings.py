@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field
 from permem_gen.benchmark.schema import Variant
 from permem_gen.benchmark.selection import Selection
 from permem_gen.core.config import read_config, resolve_settings
-from permem_gen.core.decoding import PathLike
+from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.embeddings import DEFAULT_EMBEDDER
 from permem_gen.core.settings import Count, Name, OneOrMore
+from permem_gen.llm.local import is_small
 from permem_gen.llm.prompts import Prompts
 from permem_gen.llm.settings import CallSettings
 from permem_gen.scoring.plugins.naming import Choice, Chosen
@@ -39,7 +40,17 @@ class ScoreSettings(CallSettings, Selection):
     variant: Variant = "dynamic"
     embedder: Name = DEFAULT_EMBEDDER
     prompts: Name | None = None
+    small_prompts: bool | None = None
+    """Whether the prompted gates and memory systems take their small form. If it is not set, they do on the three
+    SmolLM2 models, unless `prompts` replaces their full prompts."""
     compare_with_paper: Literal["qwen3-14b", "gpt-5-mini"] | None = None
+
+    def in_small_form(self, role: Literal["gate", "memory"]) -> bool:
+        if self.small_prompts is not None:
+            return self.small_prompts
+        if self.prompts and (own := typed_path(self.prompts)).joinpath(role).is_dir() and not (own / "small").is_dir():
+            return False
+        return is_small(self.models_for(role)[0].model)
 
 
 def score_settings(config: PathLike | None, flags: Mapping[str, Any]) -> ScoreSettings:
@@ -47,4 +58,5 @@ def score_settings(config: PathLike | None, flags: Mapping[str, Any]) -> ScoreSe
 
 
 def scoring_prompts(settings: ScoreSettings) -> Prompts:
-    return Prompts(("gate", "memory", "judge", "probe", "learn"), settings.prompts, {})
+    small = ["small"] if settings.in_small_form("gate") or settings.in_small_form("memory") else []
+    return Prompts(["gate", "memory", "judge", "probe", "learn", *small], settings.prompts, {})

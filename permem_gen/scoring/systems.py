@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from typing import Literal
 
 from permem_gen.benchmark.formats.paper.files import SessionFiles
@@ -20,6 +21,18 @@ from permem_gen.scoring.plugins.source import source_digest
 from permem_gen.scoring.registry import Kind
 from permem_gen.scoring.results import Component
 from permem_gen.scoring.settings import ScoreSettings
+
+_SMALL_FORMS = {
+    "Greedy": "gates.small:SmallGreedy",
+    "Context": "gates.small:SmallContext",
+    "Structure": "gates.small:SmallStructure",
+    "StructureOnline": "gates.small:SmallStructureOnline",
+    "MemoryR1": "memories.small:SmallMemoryR1",
+    "Rmm": "memories.small:SmallRmm",
+    "MemBuilder": "memories.small:SmallMemBuilder",
+    "RollingSummary": "memories.small:SmallSummary",
+    "Mem0": "memories.libraries.mem0:SmallMem0",
+}
 
 
 @dataclass(frozen=True)
@@ -129,11 +142,19 @@ class ScoredSystems:
         return self.gates + self.memories + self._learned_eviction + self._judges
 
 
+def _in_its_form(plugin: Plugin, settings: ScoreSettings) -> Plugin:
+    small = plugin.built_in and _SMALL_FORMS.get(plugin.cls.__name__)
+    if small and settings.in_small_form(plugin.declares("model_roles")[0]):
+        return replace(plugin, cls=resolve_name(f"permem_gen.scoring.{small}"))
+    return plugin
+
+
 def find_systems(settings: ScoreSettings, *, with_memories: bool) -> ScoredSystems:
     finder = entry_points(group="permem_gen.finders")["trained"].load()
 
     def find(kind: Kind, choice: Choice) -> Plugin:
-        plugin: Plugin = finder(settings, kind, choice.use).as_chosen(choice)
+        plugin: Plugin = finder(settings, kind, choice.use)
+        plugin = _in_its_form(plugin, settings).as_chosen(choice)
         if check := plugin.declares("check_argument"):
             check(plugin.argument, embedder(settings.embedder))
         return replace(plugin, source=source_digest(plugin))

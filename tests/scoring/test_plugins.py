@@ -251,7 +251,7 @@ def test_a_broken_plugin_gets_a_message_and_no_score(bench, source, status, mess
         (["--judge", "lokal"], "Did you mean 'local'?"),
         (["--budget", 0], "'budget': should be greater than or equal to 1"),
         (["--memory", "snapshots:nowhere"], "no snapshots at 'nowhere'"),
-        pytest.param(["--memory", "mem0"], "needs a model with a context of 16,000 tokens", marks=pytest.mark.heavy),
+        pytest.param(["--memory", "graphiti"], "needs a model with a context of 16,000", marks=pytest.mark.heavy),
         (["--memory", "rmm", "--granularity", "turn"], "whole sessions only"),
     ],
 )

@@ -1,5 +1,6 @@
 """Continuous batching: each step reads some prompt tokens and writes one token for every running call."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ from permem_gen.llm.local.wire import Answer, Call, Overflow, cause
 _CACHE_TOKENS = 30_720
 _TOKENS_PER_STEP = 512
 _MOST_RUNNING = 16
+_MOST_TOKENS_A_SENTENCE = 80
 
 
 @dataclass
@@ -30,6 +32,8 @@ class _Job:
     prompt: list[int]
     blocks: list[int]
     written: list[int] = field(default_factory=list)
+    log_chance: float = 0.0
+    """Of what is written. OpenVINO gives it only where a request asks for a chance."""
 
     @property
     def most_tokens(self) -> int:
@@ -116,6 +120,7 @@ class InferenceEngine:
                 if not job.written:
                     self._prefixes.add(job.blocks)
                 job.written += output.generated_ids
+                job.log_chance += sum(output.generated_log_probs)
                 if output.finish_reason == genai.GenerationFinishReason.LENGTH:
                     finish = "length"
         status = handle.get_status()
@@ -126,12 +131,16 @@ class InferenceEngine:
             return Reply(enough, "stop", Tokens(len(job.prompt), len(job.written)))
         if status == genai.GenerationStatus.RUNNING:
             return None
+        if job.request.chance_of:
+            return Reply(f"{math.exp(job.log_chance):.6f}", "stop", Tokens(len(job.prompt), len(job.written)))
         return Reply(self._text(job), finish, Tokens(len(job.prompt), len(job.written)))
 
     def _enough_sentences(self, job: _Job) -> str | None:
         request = job.request
         if not (request.max_sentences and job.written) or request.schema is not None:
             return None
+        if len(job.written) >= _MOST_TOKENS_A_SENTENCE * request.max_sentences:  # it runs on without a full stop
+            return self._text(job)
         return sentences.cut(self._text(job), request.max_sentences)
 
     def _text(self, job: _Job) -> str:

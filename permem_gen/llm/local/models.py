@@ -38,6 +38,11 @@ def identity(name: str) -> str:
     return f"local/{resolve(name).label}"
 
 
+def is_small(name: str) -> bool:
+    """Whether it is one of the built-in models. A file may hold a model of any size."""
+    return name.startswith("local/") and not name.lower().endswith(".gguf")
+
+
 def resolve(name: str) -> Model:
     typed = name.partition("/")[2]
     if typed.lower().endswith(".gguf"):

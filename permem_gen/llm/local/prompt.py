@@ -37,6 +37,9 @@ class PromptEncoder:
 
 
 def generation_config(request: Request) -> genai.GenerationConfig:
+    if request.chance_of:  # the word is forced, and OpenVINO reports the probability that it had before that
+        forced = genai.StructuredOutputConfig(regex=re.escape(request.chance_of))
+        return genai.GenerationConfig(max_new_tokens=1, logprobs=1, structured_output_config=forced)
     settings: dict[str, Any] = {name: value for name, value in request.params.items() if value is not None}
     sampling = settings.get("temperature") != 0
     if not sampling:

@@ -3,13 +3,15 @@
 No request depends on a later session or on a decision, so all go out at once: a batch job needs one or two waves.
 """
 
+import textwrap
+
 from pydantic import BaseModel, StrictBool
 
 from permem_gen.llm.client import together
 from permem_gen.scoring.protocol import Chat, Tools
 
 _OPENING_CHARS = 2000
-_RECENT_SUMMARIES = 5
+RECENT_SUMMARIES = 5
 
 
 class _Decision(BaseModel):
@@ -24,6 +26,12 @@ class _Summary(BaseModel):
 def opening(chat: Chat) -> str:
     """All that the paper's gates see of a session."""
     return chat.transcript[:_OPENING_CHARS]
+
+
+def opening_words(chat: Chat, chars: int = 400) -> str:
+    """All that the small forms see of a session: the start of the user's first message, in whole words."""
+    message = " ".join("".join(chat.user_messages[:1]).split())
+    return "".join(textwrap.wrap(message[: 2 * chars], chars)[:1])
 
 
 class Greedy:
@@ -51,9 +59,7 @@ class Context:
 
     async def decide_all(self, chats: list[Chat]) -> list[bool]:
         summaries = await together(self._summary(chat) for chat in chats[:-1])
-        return await together(
-            self._decide(chat, summaries[:now][-_RECENT_SUMMARIES:]) for now, chat in enumerate(chats)
-        )
+        return await together(self._decide(chat, summaries[:now][-RECENT_SUMMARIES:]) for now, chat in enumerate(chats))
 
     async def _summary(self, chat: Chat) -> str:
         return (await self._client.fill(_Summary, "gate/summary", chat=opening(chat))).summary

@@ -1,5 +1,6 @@
 """The real mem0ai library, with its clock set to the session's date."""
 
+import asyncio
 import datetime
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from permem_gen.llm.backend import Message
 from permem_gen.llm.forms import json_schema
 from permem_gen.scoring.memories.libraries.clients import openai_client
 from permem_gen.scoring.memories.libraries.mem0_library import load_library, open_memory
+from permem_gen.scoring.memories.small import DEPARTURES, short_facts
 from permem_gen.scoring.protocol import Chat, Entry, Tools
 
 _CHUNK_TOKENS = 6000
@@ -32,11 +34,12 @@ class _Extraction(BaseModel):
     memory: list[_Extracted]
 
 
-class Mem0:
+class _Library:
+    """The library's store, with all but the request to the model."""
+
     model_roles = ("memory",)
     wraps_library = "mem0ai"
-    least_context = 16_000
-    disabled = ("keyword (BM25) search", "entity linking")
+    disabled: tuple[str, ...] = ("keyword (BM25) search", "entity linking")
 
     @classmethod
     def check_argument(cls, argument: str, embedder: Embedder) -> None:
@@ -45,15 +48,7 @@ class Mem0:
     def __init__(self, tools: Tools) -> None:
         self._model, self._client = tools.model, openai_client(tools, is_async=False)
         self._memory = open_memory(self._answer, self._embed)
-        self._date = datetime.date.min
         self._ranks: dict[str, int] = {}  # the library lists entries in the order of their random ids
-
-    def write(self, chat: Chat) -> None:
-        self._date = chat.date
-        for messages in _chunks(chat):
-            added = self._memory.add(messages, **_USER, metadata={"created_at": f"{chat.date}T00:00:00+00:00"})
-            for entry in _entries(added):
-                self._ranks[entry.id] = len(self._ranks)
 
     def entries(self) -> list[Entry]:
         held = self._memory.get_all(filters=_USER, top_k=len(self._ranks) + 1)
@@ -71,6 +66,27 @@ class Mem0:
         self._memory.close()
         self._client.close()
 
+    def _add(self, messages: list[dict[str, str]], date: datetime.date) -> None:
+        added = self._memory.add(messages, **_USER, metadata={"created_at": f"{date}T00:00:00+00:00"})
+        for entry in _entries(added):
+            self._ranks[entry.id] = len(self._ranks)
+
+    def _answer(self, messages: list[Message]) -> str:
+        raise NotImplementedError
+
+    def _embed(self, texts: list[str]) -> list[list[float]]:
+        return [row.embedding for row in self._client.embeddings.create(model=self._model, input=texts).data]
+
+
+class Mem0(_Library):
+    least_context = 16_000
+    _date = datetime.date.min
+
+    def write(self, chat: Chat) -> None:
+        self._date = chat.date
+        for messages in _chunks(chat):
+            self._add(messages, chat.date)
+
     def _answer(self, messages: list[Message]) -> str:
         """With a schema, since the library takes a malformed reply for 'nothing to remember'."""
         shape = {"name": "reply", "strict": True, "schema": json_schema(_Extraction)}
@@ -82,8 +98,25 @@ class Mem0:
         extracted = _Extraction.model_validate_json(reply.choices[0].message.content).memory
         return _Extraction(memory=[memory for memory in extracted if memory.text.strip()]).model_dump_json()
 
-    def _embed(self, texts: list[str]) -> list[list[float]]:
-        return [row.embedding for row in self._client.embeddings.create(model=self._model, input=texts).data]
+
+class SmallMem0(_Library):
+    """The library's prompt alone would fill a small model's context, so a short one is asked in its place."""
+
+    english_only = True
+    disabled = (*DEPARTURES, "the memories and recent messages in the prompt", *_Library.disabled)
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._writer = tools.client
+        self._facts: list[str] = []
+
+    async def write(self, chat: Chat) -> None:
+        self._facts = await short_facts(self._writer, chat)
+        if self._facts:
+            await asyncio.to_thread(self._add, [{"role": "user", "content": " ".join(self._facts)}], chat.date)
+
+    def _answer(self, messages: list[Message]) -> str:
+        return _Extraction(memory=[_Extracted(text=fact) for fact in self._facts]).model_dump_json()
 
 
 def _entries(reply: dict[str, Any]) -> list[Entry]:
