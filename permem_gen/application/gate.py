@@ -64,6 +64,10 @@ class SessionGate:
         gate._history = saved.history
         return gate
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickling and copying go through the saved text, which leaves the models out."""
+        return type(self).from_json, (self.to_json(),)
+
     def _after(self, messages: Messages, date: Date) -> tuple[GateHistory, float]:
         if not (chat := chat_of(messages, date)).turns:
             return self._history, 0.0

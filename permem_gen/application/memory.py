@@ -1,6 +1,7 @@
 """The selective memory of one user."""
 
 import os
+from collections.abc import Collection
 from typing import Self
 
 from permem_gen.application.messages import Date, Messages, chat_of
@@ -75,13 +76,15 @@ class SelectiveMemory:
                 return reason_for(note, self._state)
         raise InputError(f"No entry has the id {entry_id!r:.40}. It may have been dropped: see entries().")
 
-    def delete(self, ids: list[str]) -> None:
+    def delete(self, ids: Collection[str]) -> None:
         """Drop entries for good.
 
         Args:
             ids: Their ids. One that is not held is ignored.
         """
-        self._state = self._state.without([ids] if isinstance(ids, str) else list(ids))
+        if isinstance(ids, str) or not all(isinstance(own, str) for own in ids):
+            raise InputError("delete takes a list of ids, as in delete([entry.id for entry in memory.search(...)]).")
+        self._state = self._state.without(ids)
 
     def to_json(self) -> str:
         """The whole state, as text for `from_json`."""
@@ -102,3 +105,7 @@ class SelectiveMemory:
         load_weights(memory._folder, saved.embedder)
         memory._state = memory._writer.fitted(saved.state)
         return memory
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickling and copying go through the saved text, which leaves the models out."""
+        return type(self).from_json, (self.to_json(),)

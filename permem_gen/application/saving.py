@@ -30,8 +30,10 @@ def restored(kind: str, model: type[S], text: str | bytes) -> S:
         row = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         if not isinstance(row, dict) or row.pop("kind", None) != kind:
             raise InputError(f"This is not the state of a {kind}. {remedy}")
-        if (version := row.pop("format_version", None)) not in range(1, model.FORMAT + 1):
-            raise InputError(f"This state has format {version!r:.20}, from a newer permem-gen. Upgrade to read it.")
+        if not isinstance(version := row.pop("format_version", None), int):
+            raise ValueError("it has no format_version")
+        if version > model.FORMAT:
+            raise InputError(f"This state has format {version}, from a newer permem-gen. Upgrade to read it.")
         return model.model_validate(row)
     except (ValueError, TypeError, RecursionError) as error:
         cause = first_error(error) if isinstance(error, ValidationError) else error

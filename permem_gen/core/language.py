@@ -1,5 +1,7 @@
 """What needs knowledge of a language: which one a text is in, where its sentences end, and English function words."""
 
+import re
+
 import pycld2
 from yasbd import BoundaryDetector
 
@@ -12,12 +14,14 @@ would you your
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 _MOSTLY = 80  # percent, since a chat may quote another language
+_ENDLESS_WORD = re.compile(r"\S{500}(?=\S)")  # the splitter's time grows with the square of a word's length
 _SPLITTER = BoundaryDetector(lang="en")
 
 
 def sentences(text: str) -> list[str]:
     """A line break always ends one, as it does in a chat."""
-    return [sentence.strip() for line in text.splitlines() for sentence in _SPLITTER.segment(line) if sentence.strip()]
+    lines = _ENDLESS_WORD.sub("\\g<0>\n", text).splitlines()
+    return [sentence.strip() for line in lines for sentence in _SPLITTER.segment(line) if sentence.strip()]
 
 
 def language_of(text: str) -> str | None:

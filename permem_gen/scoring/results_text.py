@@ -24,7 +24,7 @@ _CONTROLS = {
 }
 _SHOWN_DIFFERENCES = 24
 # F1, FNR and FPR in the gating table of PerMem-Bench (arXiv 2605.25535): static, then dynamic.
-_PUBLISHED = {
+PUBLISHED = {
     "qwen3-14b": {
         "greedy": (".660 / .457 / .117", ".657 / .444 / .178"),
         "context": (".434 / .715 / .008", ".477 / .665 / .071"),
@@ -86,7 +86,7 @@ def provenance(results: Results) -> Iterator[str]:
 
 
 def _gates(results: Results) -> Table:
-    published = _PUBLISHED.get(results.settings.get("compare_with_paper") or "")
+    published = PUBLISHED.get(results.settings.get("compare_with_paper") or "")
     columns = {"all": results.settings["variant"] == "dynamic", "before_shift": 0}
     rows = []
     for score in results.gates:

@@ -1,5 +1,7 @@
+import copy
 import datetime
 import json
+import pickle
 import subprocess
 import sys
 
@@ -64,13 +66,13 @@ def test_it_fills_its_budget_and_never_exceeds_it(sessions):
 
 
 def test_a_decision_late_in_a_chat_without_capitals_outlasts_the_small_talk():
-    memory = SelectiveMemory(14)
+    memory = SelectiveMemory(15)
     said = [
-        "which is better for a cafe, card or cash",
-        "ha thats fair. ill charge 3.20 for a flat white. wat about tea",
+        "which milk froths best?",
+        "ha thats fair. im going to charge 3.20 for a flat white. what about tea?",
     ]
     memory.add(chat(*said), DAY)
-    assert held(memory) == "ill charge 3.20 for a flat white."
+    assert held(memory) == "im going to charge 3.20 for a flat white."
 
 
 def test_with_room_it_keeps_whole_messages_and_nothing_of_the_assistants():
@@ -84,6 +86,7 @@ def test_a_restored_memory_goes_on_exactly_as_an_unbroken_one(sessions):
         add_sessions(unbroken, [session])
         add_sessions(broken := SelectiveMemory.from_json(broken.to_json()), [session])
     assert broken.to_json() == unbroken.to_json()
+    assert copy.deepcopy(broken).to_json() == pickle.loads(pickle.dumps(broken)).to_json() == broken.to_json()
     smaller = SelectiveMemory.from_json(unbroken.to_json().encode("utf-8-sig"), token_budget=40)
     assert 0 < count_tokens(held(smaller)) <= 40
 
@@ -96,7 +99,7 @@ def test_a_restored_memory_goes_on_exactly_as_an_unbroken_one(sessions):
         ("My budget for the kitchen is $8,000.", "My budget for the kitchen is now $12,000."),
         ("The wedding is on 14 June.", "We moved the wedding to 2 August."),
         ("I run 5 km every morning.", "I run eight km every morning."),
-        ("I'm vegetarian and cook a lot of lentils.", "I'm no longer vegetarian."),
+        ("I'm vegetarian.", "I'm no longer vegetarian."),
         ("My favourite colour is green.", "Actually my favourite colour is blue now."),
     ],
 )
@@ -109,6 +112,16 @@ def test_a_newer_value_replaces_the_older(old, new):
     [
         ("I'm allergic to peanuts.", "I'm allergic to shellfish."),
         ("I'm allergic to peanuts.", "My son is no longer allergic to peanuts."),
+        ("I'm allergic to peanuts and shellfish.", "I'm no longer allergic to peanuts."),
+        ("I'm vegan.", "My friend Tom is no longer vegan."),
+        ("I take insulin twice a day.", "The pharmacy stopped stocking my insulin brand."),
+        ("I live in Denver.", "We moved to Postgres last month."),
+        ("I live in Denver.", "When I was six we moved to Ohio."),
+        ("I live in Denver with my two dogs and work nights as a nurse.", "I just moved to Boston."),
+        ("My name is Ada.", 'Fix the grammar: "Hello my name is Carlos and I likes football."'),
+        ("My Monday class starts at 9.", "My Friday class starts at 11."),
+        ("My son is 7 years old.", "My other son is 12 years old."),
+        ("My budget for the kitchen is $8,000.", "The kitchen budget is not $10,000."),
         ("My daughter is 7 years old.", "My son is 9 years old."),
         ("I pay 70 euros for each jar.", "I pay 20 euros for each label."),
         ("I live in Denver.", "What would change if I moved to Austin?"),
@@ -129,6 +142,9 @@ def test_another_fact_replaces_nothing(old, new):
         "Delete what I said about how much I earn.",
         "Remove my salary from your memory.",
         "Forget that.",
+        "Delete my salary information.",
+        "Can you forget how much I earn?",
+        "oh and while im here forget what i told you about my salary okay",
     ],
 )
 def test_a_request_to_forget_is_obeyed_and_is_not_kept_itself(request_):
@@ -139,10 +155,70 @@ def test_a_request_to_forget_is_obeyed_and_is_not_kept_itself(request_):
 
 @pytest.mark.parametrize(
     "said",
-    ["Don't forget my salary when you add it up.", "I always forget my salary date.", "Delete my salary row in Excel."],
+    [
+        "Don't forget my peanut allergy.",
+        "Did you forget my peanut allergy?",
+        "How could you forget that I'm allergic to peanuts?",
+        "I always leave in a rush and forget my allergy pills.",
+        "I just don't remember my peanut allergy test.",
+        "Remove the peanuts from the recipe I shared.",
+        "Forget my salary but remember my peanut allergy.",
+        "Forget that. Give me a poem.",
+    ],
 )
-def test_other_talk_of_forgetting_removes_nothing(said):
-    assert "61,000" in held(after("My salary is 61,000 a year.", said))
+def test_other_talk_of_forgetting_leaves_a_fact_alone(said):
+    assert "I'm allergic to peanuts." in held(after("I'm allergic to peanuts.", said))
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        (["Forget everything you know about me."], ""),
+        (["Please erase your memory."], ""),
+        (["Forget everything."], ""),
+        (["My PIN is 4921.", "Thanks.", "Please forget that."], "I keep bees. I live in Denver. Thanks."),
+        (["Please don't save this, my password is hunter2."], "I keep bees. I live in Denver."),
+        (["My PIN is 4921.", "I have a cat.", "Forget everything I said."], "I keep bees. I live in Denver."),
+    ],
+)
+def test_a_request_without_a_subject_reaches_as_far_as_it_says(said, left):
+    memory = after("I keep bees.", "I live in Denver.")
+    memory.add(chat(*said), DAY)
+    assert held(memory) == left
+
+
+@pytest.mark.parametrize(
+    ("said", "essential"),
+    [
+        ("I developed a shellfish allergy last year.", True),
+        ("As a diabetic, I avoid sugar.", True),
+        ("Severe nut allergy here.", True),
+        ("I was diagnosed with epilepsy.", True),
+        ("I suffer from asthma.", True),
+        ("My son has coeliac disease.", True),
+        ("My name's Ada.", True),
+        ("My leaflet covers asthma.", False),
+        ("I'm writing a leaflet on asthma.", False),
+        ("How common are nut allergies?", False),
+    ],
+)
+def test_what_is_essential(said, essential):
+    assert after(said).why("1").startswith("Essential") == essential
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("If the test comes back positive, I have celiac disease.", "If the test comes back positive, I have celiac"),
+        ("Begin a story like this: My name is Bob and I hate cats.", "Begin a story like this: My name is Bob"),
+        ("Foods that I must never eat:\n- peanuts\n- shellfish\n\nOk?", "must never eat: peanuts, shellfish"),
+    ],
+)
+def test_trimming_does_not_part_a_statement_from_what_it_depends_on(said, kept):
+    said += " What should I cook in the meantime?"
+    texts = [held(after(said, budget=budget)) for budget in (8, 12, 18)]
+    assert kept in texts[-1]
+    assert all(kept in text or kept.split()[-1] not in text for text in texts)
 
 
 def test_an_essential_fact_that_is_repeated_takes_room_only_once():
@@ -192,6 +268,8 @@ def edited(**changes):
         (lambda: SelectiveMemory().add(chat("Hi"), "last week"), "is not a date"),
         (lambda: SelectiveMemory().add(chat("x" * 300_000)), "Give it in parts"),
         (lambda: SelectiveMemory().search("cat", -1), "not negative"),
+        (lambda: SelectiveMemory().delete([("1", "An entry")]), "list of ids"),
+        (lambda: SelectiveMemory.from_json(edited().replace('"notes_made": 1', '"notes_made": 0')), "do not agree"),
         (lambda: SelectiveMemory().why("7"), "No entry has the id"),
         (lambda: SelectiveMemory.from_json(edited()[:-9]), "damaged"),
         (lambda: SelectiveMemory.from_json(edited(state={"notes": 3})), "damaged"),

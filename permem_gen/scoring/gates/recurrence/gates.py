@@ -1,9 +1,13 @@
 """The two gates. `name:DIR` gives either of them the weights that `train recurrence` wrote to DIR."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from permem_gen.core.embeddings import Embedder
 from permem_gen.core.records import Record
 from permem_gen.scoring.fitted import FittedWeights
-from permem_gen.scoring.gates.recurrence.reading import PastChat, read
+from permem_gen.scoring.gates.recurrence.reading import PastChat, read, require_alike
 from permem_gen.scoring.gates.recurrence.weights import STORED_FROM, GateModel, load_weights
 from permem_gen.scoring.protocol import Chat, Tools
 
@@ -13,6 +17,13 @@ class GateHistory(Record):
 
     chats: list[PastChat] = []
     scores: list[float] = []
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if len(self.chats) != len(self.scores):
+            raise ValueError("it does not have a score for each chat")
+        require_alike(self.chats)
+        return self
 
     def after(self, chat: Chat, weights: FittedWeights[GateModel], embedder: Embedder) -> tuple["GateHistory", float]:
         """With this chat too, and the chance that it is worth storing."""

@@ -58,6 +58,12 @@ class ChatReading:
     past: PastChat
 
 
+def require_alike(chats: list[PastChat]) -> None:
+    """For a saved state, which may have been edited."""
+    if len({len(chat.topic) for chat in chats}) > 1:
+        raise ValueError("its chats' embeddings differ in length")
+
+
 def read(chat: Chat, embedder: Embedder) -> ChatReading:
     said = "\n".join(chat.user_messages)
     typical = embedder(_spread(sentences(said)) or [said]).mean(axis=0, dtype=np.float64)

@@ -8,8 +8,11 @@ from permem_gen.scoring.memories.selective.cues import SPEAKER, essential_in
 
 # Many people type without capitals, and the sentence splitter then sees no end.
 _END_BEFORE_LOWER_CASE = re.compile(r"(?<=\w\w[.!?])(?<!\betc\.)(?<!\bvs\.)(?<!\bapprox\.)\s+(?=[a-z])")
+# Short items mean nothing without the line that leads into them, and nor does a clause without its condition.
+_LIST = re.compile(r":[ \t]*\r?\n((?:[ \t]{0,8}(?:[-*•]|\d\d?[.)]) +\S[^\n]{0,40}(?:\n|$))+)")
+_CONDITIONAL = {"if", "unless", "suppose", "supposing", "imagine"}
 _JOINING_WORDS = "and|but|so|because|since|as|though|although|yet|while|which|I|we"
-_BREAK = re.compile(rf"(?:(?<=[;:–—])|(?<= -))\s+|(?<=,)\s+(?=(?:{_JOINING_WORDS})\b)", re.I)
+_BREAK = re.compile(rf"(?:(?<=[;–—])|(?<= -))\s+|(?<=,)\s+(?=(?:{_JOINING_WORDS})\b)", re.I)
 _BREAK_IN_A_RUN_ON = re.compile(r"\s+(?=(?:and|but|so|because|oh|also)\b)|(?<=,)\s+", re.I)
 _FEWEST_WORDS, _RUN_ON_WORDS, _MOST_WORDS = 4, 28, 60
 _MOST_CHARACTERS = 600  # for text with few spaces
@@ -33,7 +36,15 @@ def clauses_of(messages: list[str]) -> list[Clause]:
 
 
 def _sentences(message: str) -> list[str]:
-    return [own for sentence in sentences(message) for own in _END_BEFORE_LOWER_CASE.split(sentence)]
+    return [
+        own
+        for sentence in sentences(_LIST.sub(_on_one_line, message))
+        for own in _END_BEFORE_LOWER_CASE.split(sentence)
+    ]
+
+
+def _on_one_line(items: re.Match[str]) -> str:
+    return ": " + ", ".join(line.split(maxsplit=1)[1].strip() for line in items[1].splitlines()) + "\n"
 
 
 def _parts(sentence: str) -> list[str]:
@@ -49,7 +60,8 @@ def _parts(sentence: str) -> list[str]:
 def _joined(pieces: list[str], fewest_words: int) -> list[str]:
     joined: list[list[str]] = []
     for piece in map(str.split, pieces):
-        if joined and (len(joined[-1]) < fewest_words or len(piece) < _FEWEST_WORDS):
+        conditional = len(joined) == 1 and joined[0][0].lower() in _CONDITIONAL and len(joined[0]) < _RUN_ON_WORDS
+        if joined and (conditional or len(joined[-1]) < fewest_words or len(piece) < _FEWEST_WORDS):
             joined[-1] += piece
         else:
             joined.append(piece)

@@ -22,12 +22,15 @@ _TRIGGER = re.compile(
 )
 _WHO_THEY_ARE = re.compile(
     r"\b(?:(?:i['’]?m|i am|we['’]?re|we are) (?:\w+ ){0,2}?(vegan|vegetarian|pescatarian|deaf|blind)"
-    r"|(?:i|we) (?:only )?(?:keep|eat) (?:only )?(kosher|halal)|my (name is \w+))\b",
+    r"|(?:i|we) (?:only )?(?:keep|eat) (?:only )?(kosher|halal)|my name(?: is|['’]?s) (\w+))\b",
     re.I,
 )
-_ABOUT_SOMEONE = re.compile(
-    r"\b(?:i['’]?m|i am|i['’]?ve|i (?:\w+ )?(?:have|take|use|carry|get)|my|our|we['’]?re|we are)\b"
-    r"|^\W*(?:\w+\W+){0,3}allergic\b",
+# What comes just before a condition that someone close has, as against one that is only spoken of.
+_SOMEONE = r"\b(?:i|we|she|he|they|(?:my|our) \w+(?: \w+)?)"
+_HAS = r"(?:['’]?(?:m|ve)|['’](?:re|s)| (?:\w+ )?(?:am|are|is|was|have|has|got|get|take|use|carry|developed|suffers?))"
+_HAVING = re.compile(
+    rf"(?:{_SOMEONE}{_HAS}(?: (?!\w+ing )[\w-]+,?){{0,4}}|\b(?:my|our|as an?)(?: \w+)?"
+    r"|^\W?(?:(?:severe|mild|bad|serious) )?(?!what|is|how|explain|define)\w*)\W{0,3}$",
     re.I,
 )
 
@@ -63,6 +66,8 @@ def essential_in(clause: str) -> str:
     """The words that give a name, a diet or a condition such as an allergy, which it can do harm to forget."""
     if who := _WHO_THEY_ARE.search(clause):
         return "".join(who.groups("")).lower()
-    if (condition := _CONDITION.search(clause)) and _ABOUT_SOMEONE.search(clause):
-        return (_TRIGGER.search(clause) or condition)[0].lower()
+    for condition in _CONDITION.finditer(clause):
+        trigger = _TRIGGER.search(clause)
+        if _HAVING.search(clause[: condition.start()]) or (trigger and SPEAKER.search(clause)):
+            return (trigger or condition)[0].lower()
     return ""

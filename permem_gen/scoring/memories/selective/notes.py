@@ -7,6 +7,8 @@ from collections.abc import Iterable, Set
 from functools import cached_property
 from itertools import groupby, pairwise
 
+from pydantic import Field
+
 from permem_gen.core.language import FUNCTION_WORDS
 from permem_gen.core.records import Record
 from permem_gen.core.tokens import count_tokens
@@ -23,7 +25,7 @@ _MOST_TOPIC_WORDS = 3
 
 
 class NoteClause(Record):
-    text: str
+    text: str = Field(min_length=1)
     place: int
     """Among the clauses of its message, as they were said."""
     sentence: int

@@ -1,9 +1,12 @@
 """All that the selective memory knows of a user."""
 
 from collections.abc import Collection
+from typing import Self
+
+from pydantic import model_validator
 
 from permem_gen.core.records import Record
-from permem_gen.scoring.gates.recurrence.reading import PastChat
+from permem_gen.scoring.gates.recurrence.reading import PastChat, require_alike
 from permem_gen.scoring.memories.selective.notes import Note
 from permem_gen.scoring.protocol import Entry
 
@@ -23,6 +26,14 @@ class SelectiveState(Record):
     recent: list[RememberedChat] = []
     chats_seen: int = 0
     notes_made: int = 0
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        ids = {int(note.id) for note in self.notes if note.clauses and note.chat <= self.chats_seen}
+        if len(ids) < len(self.notes) or max(ids, default=0) > self.notes_made:
+            raise ValueError("its notes do not agree with its counts")
+        require_alike([known.past for known in self.recent])
+        return self
 
     def still_going(self, note: Note) -> float:
         """A project that has not come up in all the remembered chats is over."""

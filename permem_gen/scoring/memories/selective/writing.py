@@ -14,8 +14,9 @@ from permem_gen.scoring.linear import probability
 from permem_gen.scoring.memories.selective.clauses import Clause, clauses_of
 from permem_gen.scoring.memories.selective.cues import essential_in
 from permem_gen.scoring.memories.selective.features import clause_features, read_clauses
+from permem_gen.scoring.memories.selective.forgetting import after_forgetting
 from permem_gen.scoring.memories.selective.notes import Note, NoteClause, topic_of
-from permem_gen.scoring.memories.selective.revising import after_forgetting, after_replacing, essential_once
+from permem_gen.scoring.memories.selective.replacing import after_replacing, essential_once
 from permem_gen.scoring.memories.selective.state import RememberedChat, SelectiveState
 from permem_gen.scoring.memories.selective.trimming import within_entries, within_tokens
 from permem_gen.scoring.memories.selective.weights import (
