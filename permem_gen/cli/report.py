@@ -6,7 +6,12 @@ from permem_gen.cli.shared import cutoffs_option, say
 @click.command()
 @click.argument("bench")
 @cutoffs_option
-@click.option("--results", multiple=True, metavar="DIR", help="The --out of `gate` or `evaluate` on BENCH. Repeats.")
+@click.option(
+    "--results",
+    multiple=True,
+    metavar="DIR",
+    help="The --out of `gate` or `evaluate` on BENCH, or baselines. Repeats.",
+)
 @click.option("--ratings", multiple=True, metavar="FILE", help="A filled sheet, or the --out of `quality`. Repeats.")
 @click.option("--out", metavar="FILE.html", required=True, help="The page to write, or to replace.")
 def report(bench: str, cutoffs: str | None, results: tuple[str, ...], ratings: tuple[str, ...], out: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.benchmark.formats.run.folder import RunFolder
-from permem_gen.benchmark.loading import load_sessions
+from permem_gen.benchmark.loading import Source, load_sessions
 from permem_gen.benchmark.schema import User
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import append_rows, replacing
@@ -34,7 +34,7 @@ from permem_gen.rating.sheets import (
 from permem_gen.rating.votes import Rater, Vote, ask, vote_of
 from permem_gen.scoring.settings import score_settings
 
-_RATINGS, _RESULT = "ratings.jsonl", "quality.json"
+RATINGS_FILE, QUALITY_FILE = "ratings.jsonl", "quality.json"
 
 
 class MetaEvaluation(Record):
@@ -57,7 +57,7 @@ def save_sheet(source: str, path: Path, *, size: int, config: Path | None, **fla
 
 
 def meta_evaluate(
-    source: str,
+    source: Source,
     *,
     out: Path | None,
     sheets: Sequence[Path],
@@ -84,7 +84,7 @@ def meta_evaluate(
     prompts = Prompts(["quality", "audit"], settings.prompts, shared, small=small)
     job = Job(out, settings, ["judge"] if judging else [], prompts) if out else None
     with job.claimed() if job else nullcontext() as folder:
-        earlier = [folder / _RATINGS] if folder and not judging and (folder / _RATINGS).exists() else []
+        earlier = [folder / RATINGS_FILE] if folder and not judging and (folder / RATINGS_FILE).exists() else []
         votes = read_sheets([*sheets, *earlier], subjects)
         if job and judging:
             wanted = {*draw_subjects(benchmark, settings.seed, size), *(vote.subject for vote in votes)}
@@ -108,7 +108,7 @@ def meta_evaluate(
             usage=job.usage() if job and judging else [],
         )
         if job:
-            job.save(_RESULT, result)
+            job.save(QUALITY_FILE, result)
     return result
 
 
@@ -165,9 +165,9 @@ def _save(job: Job, votes: Sequence[Vote], subjects: Mapping[str, Subject]) -> N
         | {"answer": choices(subject.task)[not yes], "comment": comment, **subject._asdict()}
         for subject, rater, yes, comment in votes
     ]
-    job.set_aside([_RATINGS])
+    job.set_aside([RATINGS_FILE])
     if rows:
-        with replacing(job.folder / _RATINGS) as file:
+        with replacing(job.folder / RATINGS_FILE) as file:
             append_rows(file, rows)
 
 

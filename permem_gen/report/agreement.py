@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from permem_gen.benchmark.dataset import Benchmark
 from permem_gen.core.display import Table
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import read_record
 from permem_gen.core.statistics import CONFIDENCE, Estimate
-from permem_gen.rating.job import _RATINGS, _RESULT, MetaEvaluation, meta_evaluate
+from permem_gen.rating.job import QUALITY_FILE, RATINGS_FILE, MetaEvaluation, meta_evaluate
 from permem_gen.rating.sheets import LABEL_TASKS, SAMPLE_SIZE
 from permem_gen.report.answers import PlainAnswer
 from permem_gen.report.paths import PathHider
@@ -24,12 +23,13 @@ def read_ratings(paths: Sequence[Path], benchmark: Benchmark) -> MetaEvaluation:
     """Each path is a filled sheet or the folder of `quality`. No model is called."""
     folders = [path for path in paths if path.is_dir()]
     for folder in folders:
-        if not (folder / _RATINGS).is_file():
-            raise InputError(f"{folder} has no {_RATINGS}, which only models fill. Give --ratings each person's sheet.")
-    sheets = [path / _RATINGS if path in folders else path for path in paths]
-    source: Any = benchmark
-    rated = meta_evaluate(source, out=None, sheets=sheets, judge_models=[], tasks=[], size=SAMPLE_SIZE, config=None)
-    before = [read_record(folder / _RESULT, MetaEvaluation) for folder in folders if (folder / _RESULT).is_file()]
+        if not (folder / RATINGS_FILE).is_file():
+            raise InputError(f"{folder} has no {RATINGS_FILE}, which models fill. Give --ratings each sheet.")
+    sheets = [path / RATINGS_FILE if path in folders else path for path in paths]
+    rated = meta_evaluate(benchmark, out=None, sheets=sheets, judge_models=[], tasks=[], size=SAMPLE_SIZE, config=None)
+    before = [
+        read_record(folder / QUALITY_FILE, MetaEvaluation) for folder in folders if (folder / QUALITY_FILE).is_file()
+    ]
     if absent := sorted({name for own in before for name in _people(own)} - set(_people(rated))):
         note = f"The ratings of {listed(absent)} are left out. Give `--ratings` their sheets too."
         rated = rated.model_copy(update={"caveats": [*rated.caveats, note]})

@@ -10,10 +10,12 @@ from permem_gen.benchmark.loading import Source, load_sessions
 from permem_gen.core.decoding import PathLike, typed_path
 from permem_gen.core.errors import InputError
 from permem_gen.core.files import write_text
+from permem_gen.core.resources import shipped
 from permem_gen.generation.quality_summary import ItemQuality, Quality
 from permem_gen.generation.status import status
 from permem_gen.llm.usage import Usage
 from permem_gen.report.contents import page
+from permem_gen.scoring.baselines import baseline_folders, own_folders
 
 
 def write_report(
@@ -30,7 +32,8 @@ def write_report(
         bench: Anything that `load` takes.
         out: The file to write, or to replace.
         results: The `out` of `gate` or `evaluate` on this benchmark, or a list of them. They may cover different
-            users, budgets and judges: the page compares only what was scored alike.
+            users, budgets and judges: the page compares only what was scored alike. `"baselines"` adds the results
+            that ship for `reference`.
         ratings: A sheet that a person has filled in, the `--out` of `permem-gen quality`, or a list of those.
         cutoffs: As for `load`.
     """
@@ -38,15 +41,21 @@ def write_report(
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not the name of an HTML file. Give --out one such as report.html.")
     benchmark = load_sessions(bench, cutoffs)
-    folders = _paths(results)
-    write_text(path, page(benchmark, folders, _paths(ratings), *_quality_and_cost(benchmark)))
+    is_reference = benchmark._folder == shipped("outputs/reference")
+    folders, with_baselines = own_folders(_each(results))
+    if with_baselines:
+        if not is_reference:
+            raise InputError("The baselines were scored on 'reference'. Give that as BENCH, or leave them out.")
+        folders += baseline_folders()
+    sheets = [typed_path(sheet) for sheet in _each(ratings)]
+    if is_reference:
+        sheets.append(shipped("outputs/reference/label_ratings.jsonl"))
+    write_text(path, page(benchmark, folders, sheets, *_quality_and_cost(benchmark)))
     return path
 
 
-def _paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
-    if isinstance(given, str | os.PathLike):
-        return [typed_path(given)]
-    return [typed_path(path) for path in given or ()]
+def _each(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given or ())
 
 
 def _quality_and_cost(benchmark: Benchmark) -> tuple[Quality | None, list[Usage]]:

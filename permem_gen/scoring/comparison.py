@@ -23,7 +23,7 @@ from permem_gen.scoring.results import (
 )
 from permem_gen.scoring.results_text import count_text, interval_text, judge_text
 
-_DEFAULT_BASELINE = "no-model-test"
+_DEFAULT_BASELINE = "raw-test"
 
 
 class Standing(Cell):
@@ -62,7 +62,7 @@ class Comparison(Record):
 
 
 @dataclass(frozen=True)
-class _Entrant:
+class Entrant:
     folder: Path
     results: Results
     score: RetentionScore
@@ -74,6 +74,7 @@ def compare(*folders: PathLike) -> Comparison:
     """Rank every memory system in these results folders, budget by budget. It prints as a table.
 
     Raises `InputError` unless they were scored on the same sessions, under the same protocol and judge.
+    The word `"baselines"` adds the results that ship for `reference` and were scored so.
     """
     own_paths, with_baselines = own_folders(folders)
     loaded = {path: Results.load(path) for path in own_paths}
@@ -82,7 +83,7 @@ def compare(*folders: PathLike) -> Comparison:
     if not loaded:
         raise InputError("Name at least one results folder.")
     (first, ours), *others = loaded.items()
-    by_budget: dict[tuple[int | None, int | None], list[_Entrant]] = defaultdict(list)
+    by_budget: dict[tuple[int | None, int | None], list[Entrant]] = defaultdict(list)
     for folder, results in loaded.items():
         require_whole(results, folder)
         if not (entrants := list(_entrants(folder, results))):
@@ -91,15 +92,15 @@ def compare(*folders: PathLike) -> Comparison:
         for entrant in entrants:
             by_budget[entrant.score.budget, entrant.score.token_budget].append(entrant)
     for folder, results in others:
-        for what, value in _conditions(results).items():
-            if value != (wanted := _conditions(ours)[what]):
+        for what, value in conditions_of(results).items():
+            if value != (wanted := conditions_of(ours)[what]):
                 raise InputError(
                     f"{first} and {folder} cannot be compared, as they differ in {what} ({wanted} and {value}). "
                     "Score one of them again as the other was scored: its journal keeps what it has paid for."
                 )
     notes = [f"{folder} lacks {len(own.failures)} score(s)." for folder, own in loaded.items() if own.failures]
     notes += unlike_entries([score for results in loaded.values() for score in results.retention])
-    standings = [standing for entrants in by_budget.values() for standing in _ranked(entrants)]
+    standings = [standing for entrants in by_budget.values() for standing in in_rank(entrants)]
     judge = f"{ours.settings['protocol']} protocol, {judge_text(ours)}"
     return Comparison(benchmark=ours.benchmark, judge=judge, standings=standings, notes=notes)
 
@@ -107,8 +108,8 @@ def compare(*folders: PathLike) -> Comparison:
 def _baselines_like(ours: Results | None) -> dict[Path, Results]:
     """With no results of the user's own, those of the test users, which most systems have."""
     every = {path: results for path in baseline_folders() if (results := Results.load(path)).retention}
-    wanted = _conditions(ours or next(own for path, own in every.items() if path.name == _DEFAULT_BASELINE))
-    if not (alike := {path: results for path, results in every.items() if _conditions(results) == wanted}):
+    wanted = conditions_of(ours or next(own for path, own in every.items() if path.name == _DEFAULT_BASELINE))
+    if not (alike := {path: results for path, results in every.items() if conditions_of(results) == wanted}):
         raise InputError(
             "No baselines were scored as yours were. Score on `reference` with --split test, the default judge and "
             "protocol, and --budget none --token-budget 1000. `report --results baselines` also takes other users."
@@ -116,7 +117,7 @@ def _baselines_like(ours: Results | None) -> dict[Path, Results]:
     return alike
 
 
-def _conditions(results: Results) -> dict[str, object]:
+def conditions_of(results: Results) -> dict[str, object]:
     settings, [judge] = results.settings, results.components["judge"]
     version = judge.library or ("version 1" if judge.name == "local" else None)  # format 1 knew no other
     name = "local" if judge.name == "local-1" else judge.name
@@ -128,19 +129,19 @@ def _conditions(results: Results) -> dict[str, object]:
     }
 
 
-def _entrants(folder: Path, results: Results) -> Iterator[_Entrant]:
+def _entrants(folder: Path, results: Results) -> Iterator[Entrant]:
     rates: dict[Cell, dict[str, float]] = defaultdict(dict)
     for row in read_result_rows(folder, UserRetention):
         if row.retention is not None:
             rates[row.cell][row.user] = row.retention
     for score in results.retention:
         if score.retention:
-            yield _Entrant(folder, results, score, rates[score.cell], score.retention)
+            yield Entrant(folder, results, score, rates[score.cell], score.retention)
 
 
-def _ranked(entrants: list[_Entrant]) -> Iterator[Standing]:
+def in_rank(entrants: list[Entrant]) -> Iterator[Standing]:
     """A baseline that several folders have, with the same scores, stands once."""
-    distinct: dict[object, _Entrant] = {}
+    distinct: dict[object, Entrant] = {}
     for own in entrants:
         distinct.setdefault((own.score.cell, *own.by_user.items()), own)
     ranked = sorted(distinct.values(), key=lambda own: -own.retention.value)

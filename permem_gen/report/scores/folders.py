@@ -12,7 +12,7 @@ from permem_gen.benchmark.selection import scored_part
 from permem_gen.core.errors import InputError
 from permem_gen.report.paths import PathHider
 from permem_gen.report.scores.coverage import Coverage, Scope
-from permem_gen.scoring.comparison import _conditions
+from permem_gen.scoring.comparison import conditions_of
 from permem_gen.scoring.results import (
     Cell,
     Decision,
@@ -121,7 +121,9 @@ def _read(path: Path, label: str, results: Results, hider: PathHider, coverage: 
     judging = None
     if any(score.retention for score in results.retention):
         # All of `compare`'s conditions but the sessions scored, which `scope` tells user by user.
-        judging = tuple(_conditions(results.model_copy(update={"settings": results.settings | {"data": ""}})).values())
+        judging = tuple(
+            conditions_of(results.model_copy(update={"settings": results.settings | {"data": ""}})).values()
+        )
     shown = Results.model_validate(hider(results.model_dump()))
     return ResultsFolder(path, label, shown, scope, judging, dict(decisions), dict(retention), hide)
 

@@ -7,7 +7,7 @@ from permem_gen.core.display import Table, dollars
 from permem_gen.core.statistics import CONFIDENCE, Estimate
 from permem_gen.report.scores.folders import SESSIONS_PRICED, Outlay
 from permem_gen.report.scores.groups import ScoreGroup
-from permem_gen.scoring.comparison import _Entrant, _ranked
+from permem_gen.scoring.comparison import Entrant, in_rank
 from permem_gen.scoring.results import Cell, GateScore, budget_text
 from permem_gen.scoring.results_text import count_text, interval_text
 from permem_gen.scoring.summary import Summary
@@ -40,16 +40,16 @@ class Placing(NamedTuple):
 
 def system_placings(group: ScoreGroup, summary: Summary) -> list[Placing]:
     """By budget from the smallest, online before hindsight, and then by rank."""
-    leagues: dict[tuple[float, float, bool], list[_Entrant]] = defaultdict(list)
+    leagues: dict[tuple[float, float, bool], list[Entrant]] = defaultdict(list)
     for score in summary.retention():
         if score.retention:
             folder, cell = group.cells[score.cell]
             rates = {user: folder.retention[cell][user].retention for user, _ in sorted(group.scope)}
             known = {user: rate for user, rate in rates.items() if rate is not None}
             league = (score.token_budget or float("inf"), score.budget or float("inf"), score.hindsight)
-            leagues[league].append(_Entrant(folder.path, folder.results, score, known, score.retention))
+            leagues[league].append(Entrant(folder.path, folder.results, score, known, score.retention))
     placings = []
-    for own in (standing for league in sorted(leagues) for standing in _ranked(leagues[league])):
+    for own in (standing for league in sorted(leagues) for standing in in_rank(leagues[league])):
         folder, cell = group.cells[own.cell]
         figures = (own.retention, own.behind_first, own.tokens_held, folder.outlay(cell.gate, cell))
         placings.append(Placing(own.gate, own.cell, own.hindsight, own.users, own.rank, *figures))
