@@ -26,7 +26,9 @@ class Chat:
     """A session as an assistant meets it: no id, label, domain, title or reference memory."""
 
     date: datetime.date
+    """The day of the session."""
     turns: tuple[Turn, ...]
+    """Its messages, in order."""
 
     @property
     def transcript(self) -> str:
@@ -43,6 +45,8 @@ class Chat:
 
 
 class Entry(NamedTuple):
+    """One thing that a memory system holds."""
+
     id: str
     text: str
 
@@ -62,18 +66,24 @@ class HeldEntry:
 
 @runtime_checkable
 class Gate(Protocol):
+    """Decides, as each session ends, whether it is stored."""
+
     def decide(self, chat: Chat) -> bool | Awaitable[bool]:
         """Whether to store this session. It is called for each, in order."""
 
 
 @runtime_checkable
 class HindsightGate(Protocol):
+    """A gate that sees the whole history before it decides."""
+
     def decide_all(self, chats: list[Chat]) -> list[bool] | Awaitable[list[bool]]:
         """Whether to store each session, having seen them all."""
 
 
 @runtime_checkable
 class MemorySystem(Protocol):
+    """Turns stored sessions into entries. It may also have `search`, `wait` and `close`."""
+
     def write(self, chat: Chat) -> object:
         """Take in a session that the gate has stored."""
 
@@ -86,12 +96,16 @@ class MemorySystem(Protocol):
 
 @runtime_checkable
 class Eviction(Protocol):
+    """Decides which entries go when a budget is passed."""
+
     def order(self, held: list[HeldEntry]) -> list[HeldEntry] | Awaitable[list[HeldEntry]]:
         """The entries, first to go first."""
 
 
 @runtime_checkable
 class Judge(Protocol):
+    """Decides whether an entry keeps a fact."""
+
     def keeps(self, fact: str, entries: Sequence[str]) -> list[bool] | Awaitable[list[bool]]:
         """Whether each entry, on its own, keeps the fact."""
 
@@ -105,6 +119,7 @@ class Tools:
     client: Client
     """The job's model for this role. `ask` is the simple way to use it."""
     embedder: Embedder
+    """The job's embedder. `embed` is the simple way to use it."""
     argument: str
     """What follows the colon in `name:argument`."""
     _endpoint: "Endpoint | None" = field(default=None, repr=False)

@@ -196,24 +196,39 @@ class UserFailure(Record):
 
 
 class Results(Record):
+    """What `gate` and `evaluate` return: the summary of a results folder."""
+
     FORMAT = 2
 
     permem_gen_version: str
     benchmark: str
+    """The name of the benchmark."""
     settings: dict[str, Any]
+    """Those of the job."""
     users: int
+    """How many were scored."""
     components: dict[Literal["gates", "memories", "judge", "probe"], list[Component]]
+    """The model and the library that each part ran with."""
     gates: list[GateScore]
+    """Each gate's F1, FNR and FPR."""
     retention: list[RetentionScore]
+    """A score for each memory system, gate and budget."""
     differences: list[Difference]
+    """The paired difference between every two."""
     failures: list[UserFailure]
+    """The scores that are missing, and why."""
     anomalies: dict[str, int]
+    """What was odd in the data, with counts."""
     notes: list[str]
+    """Cautions to read with the scores."""
     usage: list[Usage]
+    """The calls, tokens and dollars that the job spent."""
     rows: dict[str, int] = {}
     """By file, how many were written. Format 1 does not say."""
     curves: list[TokenCurve] = []
+    """The area under each curve of retention against tokens."""
     costs: list[SystemCost] = []
+    """What each system would take if it ran alone."""
     unmetered: list[str] = []
     """The plugins that made no call through the job, and may have made their own."""
 
