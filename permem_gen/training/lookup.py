@@ -1,6 +1,6 @@
 """Finds the learned systems by name, as plugins. Any other name is left to `scoring`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 
@@ -67,7 +67,8 @@ def _finished(method: str, typed: str, settings: ScoreSettings) -> Training:
 
 def _cautions(name: str, kind: Kind, training: Training, settings: ScoreSettings) -> Iterator[str]:
     learned = TrainSettings.model_validate(training.settings)
-    scored = set(product(settings.budget, settings.token_budget or [None]))
+    token_budgets: Sequence[int | None] = settings.token_budget or (None,)
+    scored = set(product(settings.budget, token_budgets))
     weighs_room = training.method in ("amac", "icml") or (learned.pointing.enabled and training.method != "memfold")
     if kind == "memories" and weighs_room and scored != {learned.capacity}:
         yield (

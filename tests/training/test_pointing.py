@@ -53,7 +53,11 @@ def honey():
     ("method", "held"),
     [
         ("memory-r1", ["My honey costs 13.", "I fear wasps."]),
-        ("membuilder", ["[semantic] My honey costs 7.", "[core] I fear wasps.", "[semantic] My honey costs 13."]),
+        pytest.param(
+            "membuilder",
+            ["[semantic] My honey costs 7.", "[core] I fear wasps.", "[semantic] My honey costs 13."],
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_policy_learns_which_sentences_to_keep_and_copies_them_whole(tiny, monkeypatch, method, held):
@@ -85,6 +89,7 @@ def test_the_reward_is_what_stays_answerable_less_the_share_of_the_budget_writte
     assert paid == pytest.approx([0, 1 - 0.4 * 0.1, 1 - 0.4 * 0.3])
 
 
+@pytest.mark.slow
 def test_rewards_alone_teach_a_policy_to_keep_the_facts(tiny):
     rewarded = POINTING | {"warm_up_steps": 0, "reward_steps": 30, "reward_rate": 0.02}
     first, last = train("membuilder", honey(), base=tiny, pointing=rewarded, budget=6).stages["reward"]["reward"]
@@ -120,7 +125,7 @@ def test_memfolds_vectors_start_from_the_newest_telling_words_and_are_set_agains
     splits = permem_gen.load("bench").splits
     losses = answer_losses(Path("trained"), "bench", splits["bob"])
     assert losses["shuffled less own"].value == pytest.approx(losses["shuffled"].value - losses["own"].value)
-    assert losses["own"] != losses["empty"]
+    assert losses["own"] != losses["shuffled"]
     with pytest.raises(permem_gen.InputError, match="has learned from ann"):
         answer_losses(Path("trained"), "bench", splits["ann"])
 

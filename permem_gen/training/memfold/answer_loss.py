@@ -3,7 +3,8 @@
 import asyncio
 import sys
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from permem_gen.scoring.lives import lives
 from permem_gen.scoring.probes import askable
 from permem_gen.scoring.protocol import chats_of
 from permem_gen.training.folder import read_training
+from permem_gen.training.language import Past
 from permem_gen.training.memfold.memory import folded, loaded
 from permem_gen.training.memfold.model import FoldingModel
 from permem_gen.training.models import trained, unseen_by
@@ -34,17 +36,17 @@ def answer_losses(folder: Path, bench: str, split: str) -> dict[str, Estimate | 
     """Each fact is asked for in the last session that needs it, as in `evaluate`. The intervals are over facts."""
     benchmark, training = load(bench), read_training(folder)
     related = {user: group for group in groups_of(benchmark) for user in group}
+    reader_of = cache(lambda model: _Reader(*loaded(trained(Path(model)))))
     rows = []
     for user in (user for user in benchmark if benchmark.splits[user.id] == split):
         if not (model := unseen_by(training, folder, user)):
             raise InputError(f"{folder} has learned from {user.id}. Choose another split.")
         stranger = next(other for other in benchmark if other.id not in related[user.id])
-        rows += asyncio.run(_Reader(*loaded(trained(Path(model)))).losses(user, stranger))
+        rows += asyncio.run(reader_of(model).losses(user, stranger))
     figures = {
-        "own": [own for own, _, _ in rows],
-        "shuffled": [shuffled for _, shuffled, _ in rows],
-        "empty": [empty for _, _, empty in rows],
-        "shuffled less own": [shuffled - own for own, shuffled, _ in rows],
+        "own": [own for own, _ in rows],
+        "shuffled": [shuffled for _, shuffled in rows],
+        "shuffled less own": [shuffled - own for own, shuffled in rows],
     }
     return {name: mean_of(values, (-inf, inf)) for name, values in figures.items()}
 
@@ -53,23 +55,29 @@ def answer_losses(folder: Path, bench: str, split: str) -> dict[str, Estimate | 
 class _Reader:
     model: FoldingModel
     writer: ServedPolicy
+    _strangers: dict[str, Past] = field(default_factory=dict)
 
     async def losses(self, user: User, stranger: User) -> list[tuple[float, ...]]:
-        due, rows = defaultdict(list), []
+        due = defaultdict(list)
+        rows: list[tuple[float, ...]] = []
         for life in askable(lives(user, len(user.sessions), "exact")):
             due[life.checks[-1]].append(life.fact)
-        own, theirs = [await self._memories(one) for one in (user, stranger)]
-        with torch.no_grad():
-            controls = [self.model.having_read(self.model.compressor.soft(latents)) for latents in (theirs[-1], None)]
-            for now, facts in due.items():
-                memories = [self.model.having_read(self.model.compressor.soft(own[now])), *controls]
-                rows += zip(*(self.model.answer_losses(memory, facts) for memory in memories), strict=True)
+        if stranger.id not in self._strangers:
+            self._strangers[stranger.id] = self._read((await self._memories(stranger))[-1])
+        own = await self._memories(user)
+        for now, facts in due.items():
+            memories = self._read(own[now]), self._strangers[stranger.id]
+            rows += zip(*(self.model.answer_losses(memory, facts) for memory in memories), strict=True)
         return rows
 
     async def fill(self, form: type[F], prompt: str, **values: Any) -> F:
         messages: Any = self.model.prompts.render(prompt, values)
         reply = await self.writer.complete(Request(messages, 0, _MOST_REPLY_TOKENS, json_schema(form)))
         return form.model_validate_json(reply.text)
+
+    @torch.no_grad()
+    def _read(self, latents: Tensor | None) -> Past:
+        return self.model.having_read(self.model.compressor.soft(latents))
 
     async def _memories(self, user: User) -> list[Tensor | None]:
         """After each session."""

@@ -55,7 +55,8 @@ def train(context: FoldContext) -> None:
 @torch.no_grad()
 def _measured(context: FoldContext, model: FoldingModel, objectives: Objectives, unseen: list[NotesSoFar]) -> Figures:
     """The loss of the right answer from the teacher's notes, folded: their own, an unrelated user's, and none."""
-    dice, questions, losses = context.dice("measured"), context.settings.memfold.questions, []
+    dice, questions = context.dice("measured"), context.settings.memfold.questions
+    losses: list[tuple[float, ...]] = []
     related = {user: group for group in groups_of(context.left_out) for user in group}
     for so_far in dice.sample(unseen, min(len(unseen), math.ceil(_MEASURED_PROBES / questions))):
         facts = dice.sample(so_far.needed, min(questions, len(so_far.needed)))
