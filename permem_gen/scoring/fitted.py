@@ -47,7 +47,7 @@ def read_weights(model: type[M], method: str, folder: Path, embedder: str | None
     try:
         weights: FittedWeights[M] = _read(model, path.resolve(), path.stat().st_mtime_ns)
     except InputError as error:
-        raise InputError(f"{error} Or {folder} may hold another method's, and not weights of {method}.") from None
+        raise InputError(f"{folder} is not a folder of `train {method}`, or else: {error}") from None
     if embedder not in (None, weights.embedder):
         raise InputError(
             f"These {method} weights were fitted with the embedder {weights.embedder}, not {embedder}. Use that one, "

@@ -172,6 +172,16 @@ class TestRealModel:
         assert reply.text.count(".") == 1
         assert reply.tokens.output < 80
 
+    def test_it_gives_the_chance_of_a_word(self, model):
+        asked = {"text": "What is the capital of Italy?", "start": "The capital of Italy is"}
+        rome, paris = (float(ask(model, **asked, chance_of=word).text) for word in (" Rome", " Paris"))
+        assert paris < 0.05 and 0.5 < rome < 1
+
+    @pytest.mark.slow
+    def test_a_sentence_that_runs_on_is_ended(self, model):
+        reply = ask(model, "Count to 500.", max_tokens=200, start="1, 2, 3, 4, 5, 6,", max_sentences=1)
+        assert (reply.finish, reply.tokens.output) == ("stop", 80)
+
     def test_it_stops_at_max_tokens(self, model):
         reply = ask(model, "Tell me a long story.", max_tokens=5)
         assert (reply.finish, reply.tokens.output) == ("length", 5)

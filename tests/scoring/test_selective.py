@@ -57,5 +57,5 @@ def test_training_gives_weights_that_the_harness_and_an_application_can_use():
     memory = permem_gen.SelectiveMemory(60, weights="fitted")
     memory.add([{"role": "user", "content": "I keep bees."}])
     assert permem_gen.SelectiveMemory.from_json(memory.to_json()).entries() == [("1", "I keep bees.")]
-    with pytest.raises(permem_gen.InputError, match="not weights of recurrence"):
+    with pytest.raises(permem_gen.InputError, match="not a folder of `train recurrence`"):
         permem_gen.load_gate("fitted")

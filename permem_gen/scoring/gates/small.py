@@ -33,7 +33,7 @@ class SmallGate:
     name: ClassVar[str]
     model_roles = ("gate",)
     english_only = True
-    disabled = ("all but the user's opening words", "the full prompts")
+    disabled = ("the chat beyond its opening words", "the full prompts")
 
     def __init__(self, tools: Tools, threshold: float | None = None) -> None:
         # All at one place, so that the gates share their calls.

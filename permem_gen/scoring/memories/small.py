@@ -18,7 +18,7 @@ from permem_gen.scoring.memories.membuilder import KINDS
 from permem_gen.scoring.memories.prompted import PromptedMemory, lines, one_line
 from permem_gen.scoring.protocol import Chat, Entry, Tools
 
-DEPARTURES = ("all but the user's opening words", "the full prompts")
+DEPARTURES = ("the chat beyond its opening words", "the full prompts")
 
 _MOST_FACTS = 2
 _SUBJECT = "The user"
