@@ -30,7 +30,9 @@ def results(folder):
 class System:
     def __init__(self, folder, memory, gate="universal", tokens=1000):
         self.folder, self.results = folder, results(folder)
-        [self.score] = [s for s in self.results.retention if (s.memory, s.gate, s.token_budget) == (memory, gate, tokens)]
+        [self.score] = [
+            s for s in self.results.retention if (s.memory, s.gate, s.token_budget) == (memory, gate, tokens)
+        ]
 
     def __str__(self):
         return interval_text(self.score.retention)

@@ -80,14 +80,14 @@ def cross_fitted(
     """A model of all the users, and one without each fold of them."""
     whole = fit(users)
     folds = [
-        FittedFold[type(whole)](  # type: ignore[misc]
+        FittedFold(
             left_out=left_out,
             fingerprints=" ".join(mark for user in users if user.id in left_out for mark in fingerprints(user)),
             model=fit([user for user in users if user.id not in left_out]),
         )
         for left_out in folds_of(groups_of(users))
     ]
-    return FittedWeights[type(whole)](benchmark=benchmark, embedder=embedder.name, model=whole, folds=folds)  # type: ignore[misc]
+    return FittedWeights(benchmark=benchmark, embedder=embedder.name, model=whole, folds=folds)
 
 
 def unseen_model(weights: FittedWeights[M], user: str) -> M:

@@ -67,8 +67,8 @@ def fitted(
         lambda user: [past.fingerprint for past in examples[user.id].history.chats],
     )
     chances: dict[str, list[float]] = {"universal": [], "no-history": [], "recurrence": [], "recurrence-hindsight": []}
-    for user, example in examples.items():
-        model, history = unseen_model(weights, user), example.history
+    for user_id, example in examples.items():
+        model, history = unseen_model(weights, user_id), example.history
         scores, labelled = model.manner(history.manners), history.labelled
         chances["universal"] += [1.0] * labelled.sum()
         chances["no-history"] += map(model.chance_alone, history.manners[labelled])

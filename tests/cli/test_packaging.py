@@ -15,7 +15,7 @@ from hatchling.build import build_sdist, build_wheel
 
 import permem_gen
 
-SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference")
+SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference", "outputs/baselines")
 PRIVATE = (".env", "prompts/.env", "outputs/run/manifest.json", "run/users/ann/user.json", "docs/journal.sqlite")
 
 

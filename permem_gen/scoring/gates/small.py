@@ -22,7 +22,7 @@ _SHOWN_CHARS = 150
 _RELATED = 0.3  # a cosine, which nine in ten true links reach among train users of `reference`
 
 
-class _Link(NamedTuple):
+class _LinkAnswer(NamedTuple):
     earlier: int
     chance: float
 
@@ -55,18 +55,18 @@ class SmallGate:
         """The chance that it is a step in a long project."""
         return await self._client.chance("small/greedy", opening=opening_words(chat, _SHOWN_CHARS))
 
-    async def _links(self, chats: list[Chat], reach: int) -> list[_Link]:
+    async def _links(self, chats: list[Chat], reach: int) -> list[_LinkAnswer]:
         """From each session to the nearest of so many before it. The model is not asked about one that is far off."""
         vectors = await asyncio.to_thread(self._embedder, list(map(opening_words, chats)))
 
-        async def link(now: int) -> _Link:
+        async def link(now: int) -> _LinkAnswer:
             first = max(0, now - reach)
             likeness = vectors[first:now] @ vectors[now]
             if not now or likeness.max() < _RELATED:
-                return _Link(0, 0.0)
+                return _LinkAnswer(0, 0.0)
             nearest = first + int(likeness.argmax())
             earlier, opening = (opening_words(chats[index], _SHOWN_CHARS) for index in (nearest, now))
-            return _Link(nearest, await self._client.chance("small/link", earlier=earlier, opening=opening))
+            return _LinkAnswer(nearest, await self._client.chance("small/link", earlier=earlier, opening=opening))
 
         return await together(map(link, range(len(chats))))
 

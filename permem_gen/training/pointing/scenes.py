@@ -21,7 +21,7 @@ Asker = Callable[[str, dict[str, Any], dict[str, Any]], Question]
 
 
 @dataclass(frozen=True)
-class Scene:
+class PointedSession:
     user: str
     chat: Chat
     before: list[str]
@@ -63,11 +63,11 @@ class Player:
         await memory.write(chat)
         return [entry.text for entry in await memory.entries()]
 
-    def taught(self, users: Iterable[User]) -> list[Scene]:
+    def taught(self, users: Iterable[User]) -> list[PointedSession]:
         self.context.log.doing("gathering the teacher's choices")
         return [scene for scenes in self.context.models.run(map(self._taught, users)) for scene in scenes]
 
-    async def _taught(self, user: User) -> list[Scene]:
+    async def _taught(self, user: User) -> list[PointedSession]:
         stating = {
             fact: sentence
             for session in user.sessions
@@ -80,7 +80,7 @@ class Player:
             stated, needed = ({f: stating[f] for f in facts if f in stating} for facts in (session.gt_memory, due))
             teacher = Chooser(self.ask, _Teacher(stated, by_id))
             after = await self.written(teacher, held, chat)
-            scenes.append(Scene(user.id, chat, held, stated, needed, teacher.made))
+            scenes.append(PointedSession(user.id, chat, held, stated, needed, teacher.made))
             held = self.context.settings.capacity.newest(after)
         return scenes
 

@@ -18,7 +18,7 @@ from permem_gen.training.folder import Figures
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.models import PROMPTS
 from permem_gen.training.pointing.pointer import Pointer, Question
-from permem_gen.training.pointing.scenes import Choices, Chooser, Player, Scene
+from permem_gen.training.pointing.scenes import Choices, Chooser, Player, PointedSession
 from permem_gen.training.pointing.systems import YES, SentenceNotes
 from permem_gen.training.stages import Stage
 
@@ -54,13 +54,13 @@ class PointingPolicy:
         self.language.save(self._context.folder)
         self.prompts.save(self._context.folder / PROMPTS)
 
-    def imitate(self, name: str, scenes: list[Scene], steps: int) -> None:
+    def imitate(self, name: str, scenes: list[PointedSession], steps: int) -> None:
         """Sessions with nothing to keep are as common here as they are in use."""
         batches = self._batches(name, [scene for scene in scenes if scene.lessons])
         stage = self._stage(name, steps, self._settings.warm_up_rate)
         stage.minimise(lambda step: (self.imitation_loss(batches(step)), {}))
 
-    def imitation_loss(self, scenes: list[Scene]) -> Tensor:
+    def imitation_loss(self, scenes: list[PointedSession]) -> Tensor:
         """For each line. A sentence that is not kept has no kind to learn."""
         surprises = []
         for question, choices in chain.from_iterable(scene.lessons for scene in scenes):
@@ -69,7 +69,7 @@ class PointingPolicy:
             surprises.append(-decision * (1 + kept * (self._settings.keep_weight - 1)) - kept * sum(filing))
         return torch.cat(surprises).mean()
 
-    def reinforce(self, scenes: list[Scene]) -> None:
+    def reinforce(self, scenes: list[PointedSession]) -> None:
         stage = self._stage("reward", self._settings.reward_steps, self._settings.reward_rate)
         playable = [scene for scene in scenes if scene.lessons and scene.needed]
         if stage.steps and not playable:
@@ -77,11 +77,11 @@ class PointingPolicy:
         with self.language.second_adapter(_REFERENCE, self._context.settings.seed, as_a_copy=True):
             stage.minimise(partial(self._reward_loss, self._batches("reward", playable)))
 
-    def measured(self, scenes: list[Scene]) -> Figures:
+    def measured(self, scenes: list[PointedSession]) -> Figures:
         """Over whole histories, with its own entries. A fact counts as retained while its sentence is held."""
         return self._context.models.run([self._measured(scenes)])[0]
 
-    async def _measured(self, scenes: list[Scene]) -> Figures:
+    async def _measured(self, scenes: list[PointedSession]) -> Figures:
         retained, right, kept, wanted = [], 0, 0, 0
         for _, history in groupby(scenes, lambda scene: scene.user):
             held: list[str] = []
@@ -97,7 +97,7 @@ class PointingPolicy:
         figures = {"precision": right / max(1, kept), "recall": right / max(1, wanted)}
         return figures | ({"retained": fmean(retained)} if retained else {})
 
-    def _reward_loss(self, batches: Callable[[int], list[Scene]], step: int) -> tuple[Tensor, Figures]:
+    def _reward_loss(self, batches: Callable[[int], list[PointedSession]], step: int) -> tuple[Tensor, Figures]:
         """Each batch is used once, so the ratio that GRPO clips is always 1. All rollouts share one reading."""
         current: LogProbs = cache(self._pointer.log_probs)
         losses, earned, asked = [], [], []
@@ -117,7 +117,7 @@ class PointingPolicy:
         loss = torch.stack(losses).mean() + self._context.settings.lora.kl_weight * kl
         return loss, {"reward": fmean(earned), "kl": kl.item()}
 
-    async def _reward(self, scene: Scene, chooser: Chooser) -> float:
+    async def _reward(self, scene: PointedSession, chooser: Chooser) -> float:
         """What is written now pushes as much out later, so the reward falls with its share of the budget."""
         capacity, after = self._context.settings.capacity, await self.player.written(chooser, scene.before, scene.chat)
         taken = capacity.filled_by(entry for entry in after if entry not in scene.before)
@@ -134,7 +134,7 @@ class PointingPolicy:
         ]
         return torch.cat(by_choice).mean()
 
-    def _batches(self, stage: str, scenes: list[Scene]) -> Callable[[int], list[Scene]]:
+    def _batches(self, stage: str, scenes: list[PointedSession]) -> Callable[[int], list[PointedSession]]:
         """Each scene comes once in a pass, and each pass is shuffled anew."""
         order, size = (
             cache(lambda lap: self._context.dice(stage, lap).sample(scenes, len(scenes))),
