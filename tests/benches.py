@@ -1,6 +1,7 @@
 """Small benchmarks in the paper's layout, and ways to read results."""
 
 import json
+import shutil
 from pathlib import Path
 
 import permem_gen
@@ -43,3 +44,11 @@ def train(method, bench="sample", out="trained", **settings):
 def weights_of(folder):
     paths = [path for path in Path(folder, "models").rglob("*") if path.suffix in (".safetensors", ".json")]
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.name != "adapter_config.json"}
+
+
+def copy_checkout(target):
+    """All that a build needs."""
+    for name in ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference", "outputs/baselines"):
+        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, target)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -10,21 +9,17 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from benches import ROOT
+from benches import copy_checkout
 from hatchling.build import build_sdist, build_wheel
 
 import permem_gen
 
-SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference", "outputs/baselines")
 PRIVATE = (".env", "prompts/.env", "outputs/run/manifest.json", "run/users/ann/user.json", "docs/journal.sqlite")
 
 
 def test_the_wheel_runs_the_main_job_and_the_sdist_holds_nothing_private(job, tmp_path, monkeypatch):
     checkout = tmp_path / "checkout"
-    for name in SOURCES:
-        shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, checkout)
+    copy_checkout(checkout)
     for name in PRIVATE:
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         (checkout / name).write_text("private")
@@ -48,6 +43,7 @@ def test_the_wheel_runs_the_main_job_and_the_sdist_holds_nothing_private(job, tm
     assert Path(run("-c", "import permem_gen; print(permem_gen.__file__)").strip()).is_relative_to(tmp_path / "site")
     run("-m", "permem_gen", *job.arguments())
     run("-m", "permem_gen", "export", "run", "--format", "parquet", "--out", "release")
+    run("-m", "permem_gen", "compare", "baselines")
     run("-m", "permem_gen", "evaluate", "sample", "--judge", "verbatim", "--users", "1", "--out", "results")
     run("-m", "permem_gen", "validate", "reference")
 

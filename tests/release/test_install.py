@@ -1,17 +1,14 @@
 """Installs the package as a user would, into an empty environment, and uses it away from the checkout."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from benches import ROOT, rows
+from benches import ROOT, copy_checkout, rows
 
 import permem_gen
-
-SOURCES = ("permem_gen", "prompts", "personas", "outputs/sample", "outputs/reference")
 
 
 def call(*command):
@@ -26,10 +23,7 @@ def call(*command):
 
 @pytest.mark.heavy
 def test_installed_from_a_wheel_and_from_a_git_url_it_generates_and_scores_reference(job, tmp_path):
-    for name in SOURCES:
-        shutil.copytree(ROOT / name, Path("repository", name), ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, "repository")
+    copy_checkout(Path("repository"))
     git = [
         "git",
         "-C",
@@ -52,16 +46,7 @@ def test_installed_from_a_wheel_and_from_a_git_url_it_generates_and_scores_refer
     (wheel,) = Path("dist").glob("*.whl")
     for name, source in {"wheel": wheel, "git": f"permem-gen @ git+{(tmp_path / 'repository').as_uri()}"}.items():
         call(
-            "uv",
-            "pip",
-            "install",
-            "--python",
-            "env",
-            "--constraint",
-            "locked.txt",
-            "--reinstall-package",
-            "permem-gen",
-            source,
+            "uv", "pip", "install", "--python=env", "--constraint=locked.txt", "--reinstall-package=permem-gen", source
         )
         (origin,) = Path("env").glob("lib/*/site-packages/permem_gen-*.dist-info/direct_url.json")
         assert ("vcs_info" in origin.read_text()) == (name == "git")
