@@ -26,7 +26,7 @@ from permem_gen.training.methods import METHODS
 @click.option("--steps", type=int, metavar="N", help="For every stage, in the place of its own number.")
 @click.option("--folds", type=int, metavar="N", help="Each model leaves out one user in N. [default: 4]")
 @click.option("--budget", metavar="N|none", help="The entries held during training. [default: 30]")
-@click.option("--token-budget", type=int, metavar="N", help="The tokens held. amac and icml then keep sentences.")
+@click.option("--token-budget", type=int, metavar="N", help="The tokens held. Candidates are then sentences.")
 @click.option("--seed", type=int, metavar="N", help="[default: 0]")
 @click.option("--no-delayed-reward", is_flag=True, help="icml's ablation: sets icml.delayed_weight to 0.")
 @embedder_option

@@ -28,7 +28,7 @@ class Prompts:
     """The prompts of some stages. Values are filled in once, and never read as a template or as a role.
 
     A block is named for its role: `system`, then any examples (`user_1`, `assistant_1`...), and last `user`.
-    With `small`, NAME.small.jinja stands in for NAME.jinja.
+    With `small`, NAME.small.jinja stands in for NAME.jinja, and with `preferring`, so does the NAME in that folder.
     Those `kept` in a job's folder stand in for the built-in ones.
     """
 
@@ -40,13 +40,14 @@ class Prompts:
         *,
         small: bool = False,
         kept: Path | None = None,
+        preferring: str = "",
     ) -> None:
         built_in = _files(shipped("prompts"))
         as_begun = {name: path for name, path in _files(kept).items() if name in built_in} if kept else {}
-        own = _chosen(_own_files(overrides, built_in), small)
+        own = _chosen(_own_files(overrides, built_in), small, preferring)
         self.retired = [name for name in _RETIRED if own.pop(name, None)]
         """Those among the overrides that only an earlier release used."""
-        chosen = _chosen(built_in, small) | as_begun | own
+        chosen = _chosen(built_in, small, preferring) | as_begun | own
         wanted = set(stages)
         self._files = {name: path for name, path in chosen.items() if name.split("/")[0] in wanted}
         self._texts = {name: read_text(path) for name, path in self._files.items()}
@@ -122,9 +123,11 @@ def _files(folder: Path) -> dict[str, Path]:
     return {name.removesuffix(_SUFFIX): path for name, path in named.items() if not re.search(r"(^|/)\.", name)}
 
 
-def _chosen(files: dict[str, Path], small: bool) -> dict[str, Path]:
+def _chosen(files: dict[str, Path], small: bool, preferring: str) -> dict[str, Path]:
     full = {name: path for name, path in files.items() if not name.endswith(_SMALL)}
-    return full | {name.removesuffix(_SMALL): path for name, path in files.items() if small and name not in full}
+    shortened = {name.removesuffix(_SMALL): path for name, path in files.items() if small and name not in full}
+    preferred = {name.partition("/")[2]: path for name, path in full.items() if name.startswith(f"{preferring}/")}
+    return full | shortened | preferred
 
 
 def _own_files(overrides: str | None, built_in: dict[str, Path]) -> dict[str, Path]:

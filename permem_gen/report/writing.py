@@ -41,7 +41,7 @@ def write_report(
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not the name of an HTML file. Give --out one such as report.html.")
     benchmark = load_sessions(bench, cutoffs)
-    is_reference = benchmark._folder == shipped("outputs/reference")
+    is_reference = benchmark._folder is not None and benchmark._folder.samefile(shipped("outputs/reference"))
     folders, with_baselines = own_folders(_each(results))
     if with_baselines:
         if not is_reference:

@@ -16,8 +16,9 @@ def baseline_folders() -> list[Path]:
 
 def own_folders(given: Iterable[PathLike]) -> tuple[list[Path], bool]:
     """The user's own, and whether the baselines were named too. Results of their own under that name come first."""
-    given = list(given)
+    given, by_name = list(given), {folder_name(folder): folder for folder in baseline_folders()}
     own = [typed_path(one) for one in given if one != BASELINES or Path(BASELINES, SUMMARY).is_file()]
+    own = [path if path.exists() else by_name.get(path.as_posix(), path) for path in own]
     return own, len(own) < len(given)
 
 

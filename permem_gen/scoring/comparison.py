@@ -24,6 +24,7 @@ from permem_gen.scoring.results import (
 from permem_gen.scoring.results_text import count_text, interval_text, judge_text
 
 _DEFAULT_BASELINE = "raw-test"
+_BASELINE_BUDGET = "--budget none --token-budget 1000"
 
 
 class Standing(Cell):
@@ -99,6 +100,9 @@ def compare(*folders: PathLike) -> Comparison:
                     "Score one of them again as the other was scored: its journal keeps what it has paid for."
                 )
     notes = [f"{folder} lacks {len(own.failures)} score(s)." for folder, own in loaded.items() if own.failures]
+    baselines = {budget for budget, own in by_budget.items() if any(one.folder not in own_paths for one in own)}
+    if with_baselines and (alone := [own[0].score for budget, own in by_budget.items() if budget not in baselines]):
+        notes.append(f"No baseline has a budget of {budget_text(alone[0])}. Most have {_BASELINE_BUDGET}.")
     notes += unlike_entries([score for results in loaded.values() for score in results.retention])
     standings = [standing for entrants in by_budget.values() for standing in in_rank(entrants)]
     judge = f"{ours.settings['protocol']} protocol, {judge_text(ours)}"
@@ -112,7 +116,7 @@ def _baselines_like(ours: Results | None) -> dict[Path, Results]:
     if not (alike := {path: results for path, results in every.items() if conditions_of(results) == wanted}):
         raise InputError(
             "No baselines were scored as yours were. Score on `reference` with --split test, the default judge and "
-            "protocol, and --budget none --token-budget 1000. `report --results baselines` also takes other users."
+            f"protocol, and {_BASELINE_BUDGET}. `report --results baselines` also takes other users."
         )
     return alike
 

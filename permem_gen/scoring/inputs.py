@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from permem_gen.benchmark.dataset import Benchmark
@@ -10,9 +10,11 @@ from permem_gen.benchmark.language import speaks_english
 from permem_gen.benchmark.loading import Source, load_sessions
 from permem_gen.benchmark.schema import User
 from permem_gen.benchmark.selection import scored_part
+from permem_gen.benchmark.splits import groups_of
 from permem_gen.core.decoding import PathLike
 from permem_gen.core.errors import InputError
 from permem_gen.jobs.engine import Engine, in_order
+from permem_gen.scoring.gates.small import FITTED_ON, SmallGate
 from permem_gen.scoring.plugins.naming import Choice
 from permem_gen.scoring.settings import score_settings
 from permem_gen.scoring.soft import OPTIONS
@@ -41,11 +43,16 @@ class ScoringInputs:
         return (scored_part(self.benchmark[user], settings.variant, settings.sessions) for user in self.user_ids)
 
     def _stranger_to(self, rank: int) -> User | None:
-        """Whose soft memory is the shuffled control: the next user's."""
+        """Whose soft memory is the shuffled control: the next user's, passing over a twin if there is anybody else."""
         if not self.systems.soft:
             return None
-        queue = [*self.user_ids[rank + 1 :], *self.user_ids, *self.benchmark.user_ids]
-        return self.benchmark[next(user for user in queue if user != self.user_ids[rank])]
+        own, queue = self.user_ids[rank], [*self.user_ids[rank + 1 :], *self.user_ids, *self.benchmark.user_ids]
+        others = (user for user in queue if user != own)
+        return self.benchmark[min(others, key=self._related[own].__contains__)]
+
+    @cached_property
+    def _related(self) -> dict[str, list[str]]:
+        return {user: group for group in groups_of(self.benchmark) for user in group}
 
 
 def read_inputs(bench: Source, config: PathLike | None, flags: dict[str, Any], *, with_memories: bool) -> ScoringInputs:
@@ -59,7 +66,13 @@ def read_inputs(bench: Source, config: PathLike | None, flags: dict[str, Any], *
         raise InputError(f"{benchmark.name} and the snapshots share no user. Folders must be named by the users' ids.")
     user_ids, cautions = _unseen(systems, benchmark, user_ids)
     systems, notes = _fitted_to(systems, benchmark, benchmark[user_ids[0]])
-    return ScoringInputs(benchmark, user_ids[: settings.users], systems, cautions + notes)
+    user_ids = user_ids[: settings.users]
+    if any(issubclass(gate.cls, SmallGate) for gate in systems.gates) and (known := FITTED_ON & set(user_ids)):
+        notes.append(
+            f"The small gates' own thresholds were fitted on {' and '.join(sorted(known))}, which flatters them here. "
+            "Use --split test or --split validation."
+        )
+    return ScoringInputs(benchmark, user_ids, systems, cautions + notes)
 
 
 def _unseen(systems: ScoredSystems, benchmark: Benchmark, user_ids: list[str]) -> tuple[list[str], list[str]]:

@@ -66,7 +66,7 @@ def train(
     chosen = _settings(method, config, settings)
     benchmark = load_sessions(bench, chosen.cutoffs)
     users = _users(benchmark, chosen, METHODS[method])
-    prompts = Prompts(("memory", "probe", "learn"), chosen.prompts, {})
+    prompts = Prompts(("memory", "probe", "learn", "reader"), chosen.prompts, {})
     job = Job(out, chosen, _roles(METHODS[method], chosen), prompts, dry_run=dry_run, progress=progress and not dry_run)
     wanted = described(method, benchmark, users, job, chosen)
     if dry_run:

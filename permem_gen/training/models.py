@@ -8,7 +8,6 @@ from pathlib import Path
 from permem_gen.benchmark.fingerprint import are_related, user_fingerprints
 from permem_gen.benchmark.schema import User
 from permem_gen.core.decoding import read_text
-from permem_gen.core.resources import shipped
 from permem_gen.llm.prompts import Prompts
 from permem_gen.training.folder import Training, model_folder, training_of
 from permem_gen.training.settings import TrainSettings
@@ -31,7 +30,7 @@ class TrainedModel:
 def policy_prompts(settings: TrainSettings) -> Prompts:
     """For a policy that writes. The short ones have no instructions or examples, as training takes their place."""
     short = settings.lora.small_prompts
-    return Prompts(_POLICY_PROMPTS, settings.prompts, {}, small=short, kept=shipped("prompts/learn") if short else None)
+    return Prompts(_POLICY_PROMPTS, settings.prompts, {}, small=short, preferring="learn" if short else "")
 
 
 def trained(folder: Path) -> TrainedModel:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,15 @@ def test_compare_sets_a_system_beside_the_baselines_that_were_scored_alike():
     assert folders["raw"] == "mine" and folders["mem0"] == "baselines/large-memories-test"
     assert {own.users for own in standings} == {2}
     assert {own.memory for own in permem_gen.compare("baselines").standings} == set(folders)
+    assert {own.folder for own in permem_gen.compare("baselines/raw-test").standings} == {"baselines/raw-test"}
+
+
+def test_a_budget_that_no_baseline_has_is_pointed_out():
+    shutil.copytree(ROOT / "outputs/baselines/large-memories-test", "mine")
+    assert not any("No baseline" in note for note in permem_gen.compare("mine", "baselines").notes)
+    for path in Path("mine").iterdir():
+        path.write_text(re.sub(r'("token_budget": ?)1000', r"\g<1>1001", path.read_text()))
+    assert "No baseline has a budget of 1,001 tokens" in permem_gen.compare("mine", "baselines").notes[0]
 
 
 def test_results_that_no_baseline_is_like_get_the_command_that_gives_some(small_bench):

@@ -13,6 +13,7 @@ import permem_gen
 from permem_gen.core.errors import CallFailed, InputError
 from permem_gen.scoring.gates import small as gates
 from permem_gen.scoring.gates.fit_thresholds import fit_thresholds
+from permem_gen.scoring.inputs import read_inputs
 from permem_gen.scoring.memories import small as memories
 from permem_gen.scoring.settings import score_settings, scoring_prompts
 from permem_gen.scoring.systems import find_systems
@@ -116,6 +117,12 @@ def test_a_fitted_threshold_separates_the_labels_and_is_given_as_a_parameter(pro
     assert [row["store"] for row in rows if row["gate"] == "fitted"] == [own.memory_required for own in user.sessions]
     with pytest.raises(InputError, match="from 0 to 1"):
         score("gate", "bench", "bad", provider, gate=["greedy(threshold=70)"], small_prompts=True)
+
+
+def test_scoring_on_the_users_that_the_thresholds_were_fitted_on_is_pointed_out():
+    for user, warned in {"henrique-baptista-a": True, "oksana-melnyk-a": False}.items():
+        notes = read_inputs("reference", None, {"gate": ["greedy"], "user": [user]}, with_memories=False).notes
+        assert any(f"fitted on {user}" in note for note in notes) == warned
 
 
 def test_the_default_model_has_a_threshold_for_each_gate():

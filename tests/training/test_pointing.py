@@ -2,6 +2,7 @@
 
 # ruff: noqa: E402
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,14 +14,16 @@ import permem_gen
 torch = pytest.importorskip("torch")
 
 from permem_gen.llm.forms import json_schema, list_of, narrowed, one_of
+from permem_gen.scoring.inputs import read_inputs
 from permem_gen.training.language import LanguageModel
 from permem_gen.training.memfold.answer_loss import answer_losses
 from permem_gen.training.memfold.memory import loaded
-from permem_gen.training.models import trained
+from permem_gen.training.models import policy_prompts, trained
 from permem_gen.training.pointing import systems
 from permem_gen.training.pointing.pointer import Pointer
 from permem_gen.training.pointing.scenes import Chooser
 from permem_gen.training.pointing.training import PointingPolicy
+from permem_gen.training.settings import TrainSettings
 
 pytestmark = pytest.mark.heavy
 
@@ -128,6 +131,34 @@ def test_memfolds_vectors_start_from_the_newest_telling_words_and_are_set_agains
     assert losses["own"] != losses["shuffled"]
     with pytest.raises(permem_gen.InputError, match="has learned from ann"):
         answer_losses(Path("trained"), "bench", splits["ann"])
+
+
+def test_a_changed_prompt_is_another_job_and_must_end_with_its_sentences(tiny):
+    settings = {"base": tiny, "pointing": POINTING, "steps": 0}
+    train("membuilder", honey(), **settings)
+    shutil.copytree(ROOT / "prompts", "prompts")
+    point = Path("prompts/reader/point.jinja")
+    point.write_text(point.read_text().replace("{% endfor %}", "{% endfor %}\nAnswer each."))
+    with pytest.raises(permem_gen.InputError, match=r"differs in: .*reader/point"):
+        train("membuilder", "bench", prompts="prompts", **settings)
+    with pytest.raises(permem_gen.InputError, match="must end with a line for each"):
+        permem_gen.train("membuilder", "bench", "other", prompts="prompts", progress=False, **settings)
+    with pytest.raises(permem_gen.InputError, match="finished `train memfold`"):
+        answer_losses(Path("trained"), "bench", "test")
+
+
+def test_the_shuffled_control_is_never_a_twins_memory():
+    inputs = read_inputs("reference", None, {"memory": ["memfold"], "split": "validation"}, with_memories=True)
+    strangers = [inputs._stranger_to(rank).id for rank in range(4)]
+    assert strangers == ["noemie-kieffer-a"] * 2 + ["camille-desrosiers-a"] * 2
+
+
+def test_a_copy_of_the_prompts_leaves_a_writing_policy_its_short_ones():
+    shutil.copytree(ROOT / "prompts", "prompts")
+    copied = TrainSettings(prompts="prompts")
+    assert policy_prompts(copied).hashes == policy_prompts(TrainSettings()).hashes
+    Path("prompts/learn/memory/r1_extract.jinja").write_text("{% block user %}Mine{% endblock %}")
+    assert policy_prompts(copied).render("memory/r1_extract", {}) == [{"role": "user", "content": "Mine"}]
 
 
 def test_a_named_model_is_refused():

@@ -69,11 +69,11 @@ def _balancing(gate: str, chances: Sequence[float], labels: Sequence[bool | None
 @click.option("--out", required=True, help="A folder for the journal, so that the same command resumes.")
 @click.option("--model", help="The default is the embedded model.")
 @click.option("--config", help="A TOML file with any other settings of `gate`.")
-@click.option("--split", default="train", show_default=True)
+@click.option("--split", help="Such as train, to leave the other users for scoring.")
 @click.option("--user", multiple=True, help="Only this user. Repeat it for more.")
 @click.option("--sessions", type=int, help="Only each user's first so many sessions.")
 def main(bench: str, out: str, user: tuple[str, ...], **flags: Any) -> None:
-    """Print a threshold for each small gate, to be given as in --gate 'greedy(threshold=0.4)'."""
+    """Print a threshold for each small gate, to use as in --gate 'greedy(threshold=0.4)' with small_prompts = true."""
     try:
         print(json.dumps(fit_thresholds(bench, out, user=list(user) or None, **flags), indent=2))
     except PermemError as error:

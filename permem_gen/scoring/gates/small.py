@@ -16,6 +16,7 @@ from permem_gen.scoring.protocol import Chat, Tools
 
 THRESHOLDS = Path(__file__).with_name("thresholds.json")
 """By model and gate, as `fit_thresholds` gives them."""
+FITTED_ON = frozenset({"henrique-baptista-a", "zhanna-akhmetova-b"})
 
 _UNFITTED = 0.5
 _SHOWN_CHARS = 150

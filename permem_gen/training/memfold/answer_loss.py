@@ -1,7 +1,6 @@
 """Whether a trained MemFold reads its memory: `python -m permem_gen.training.memfold.answer_loss DIR BENCH SPLIT`."""
 
 import asyncio
-import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,19 +8,21 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import click
 import torch
 from torch import Tensor
 
 from permem_gen.benchmark.loading import load
 from permem_gen.benchmark.schema import User
-from permem_gen.benchmark.splits import groups_of
-from permem_gen.core.errors import InputError
+from permem_gen.benchmark.splits import SPLITS, groups_of
+from permem_gen.core.errors import InputError, PermemError
 from permem_gen.core.statistics import Estimate, mean_of
 from permem_gen.llm.backend import Request
 from permem_gen.llm.forms import F, json_schema
 from permem_gen.scoring.lives import lives
 from permem_gen.scoring.probes import askable
 from permem_gen.scoring.protocol import chats_of
+from permem_gen.scoring.results_text import interval_text
 from permem_gen.training.folder import read_training
 from permem_gen.training.language import Past
 from permem_gen.training.memfold.memory import folded, loaded
@@ -35,14 +36,20 @@ _MOST_REPLY_TOKENS = 4096
 def answer_losses(folder: Path, bench: str, split: str) -> dict[str, Estimate | None]:
     """Each fact is asked for in the last session that needs it, as in `evaluate`. The intervals are over facts."""
     benchmark, training = load(bench), read_training(folder)
+    if training.method != "memfold" or not training.finished:
+        raise InputError(f"{folder} does not hold a finished `train memfold`. Give the --out of one.")
     related = {user: group for group in groups_of(benchmark) for user in group}
     reader_of = cache(lambda model: _Reader(*loaded(trained(Path(model)))))
     rows = []
     for user in (user for user in benchmark if benchmark.splits[user.id] == split):
         if not (model := unseen_by(training, folder, user)):
             raise InputError(f"{folder} has learned from {user.id}. Choose another split.")
-        stranger = next(other for other in benchmark if other.id not in related[user.id])
+        stranger = next((other for other in benchmark if other.id not in related[user.id]), None)
+        if not stranger:
+            raise InputError(f"{bench} has no user who is unrelated to {user.id}. Choose a larger benchmark.")
         rows += asyncio.run(reader_of(model).losses(user, stranger))
+    if not rows:
+        raise InputError(f"The {split} split of {bench} has no probing questions. Choose another split.")
     figures = {
         "own": [own for own, _ in rows],
         "shuffled": [shuffled for _, shuffled in rows],
@@ -87,6 +94,18 @@ class _Reader:
         return memories[1:]
 
 
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("bench")
+@click.argument("split", type=click.Choice(SPLITS))
+def main(folder: Path, bench: str, split: str) -> None:
+    """Print a trained MemFold's loss on the answers, from each user's own memory and from a stranger's last one."""
+    try:
+        for figure, found in answer_losses(folder, bench, split).items():
+            print(f"{figure}: {interval_text(found)}")
+    except PermemError as error:
+        raise click.ClickException(str(error)) from None
+
+
 if __name__ == "__main__":
-    for figure, found in answer_losses(Path(sys.argv[1]), *sys.argv[2:]).items():
-        print(f"{figure}: {found}")
+    main()

@@ -19,7 +19,7 @@ from permem_gen.training.language import LanguageModel
 from permem_gen.training.models import PROMPTS
 from permem_gen.training.pointing.pointer import Pointer, Question
 from permem_gen.training.pointing.scenes import Choices, Chooser, Player, PointedSession
-from permem_gen.training.pointing.systems import YES, SentenceNotes
+from permem_gen.training.pointing.systems import MANAGE, POINT, YES, SentenceNotes
 from permem_gen.training.stages import Stage
 
 LogProbs = Callable[[Question], dict[str, Tensor]]
@@ -47,6 +47,7 @@ class PointingPolicy:
         layers = settings.pointing.layers
         self.language = LanguageModel.untrained(settings.base, settings.lora.rank, seed_of(settings.seed), layers)
         self.prompts = Prompts(("reader",), settings.prompts, {})
+        _require_a_line_for_each_choice(self.prompts)
         self._pointer = Pointer(self.language, layers, _REMEMBERED_PROMPTS)
         self.player = Player(context, system, self._question)
 
@@ -148,6 +149,15 @@ class PointingPolicy:
 
     def _question(self, prompt: str, values: dict[str, Any], schema: dict[str, Any]) -> Question:
         return self._pointer.question(self.prompts.render(prompt, values), schema)
+
+
+def _require_a_line_for_each_choice(prompts: Prompts) -> None:
+    """Any line after them would shift every choice to the wrong sentence."""
+    marks = ["<first>", "<second>"]
+    for name, asked in {POINT: marks, MANAGE: marks[1:]}.items():
+        lines = prompts.render(name, {"sentences": marks, "entry": marks[0], "fact": marks[1]})[-1]["content"]
+        if [mark for line in lines.split("\n")[-len(asked) :] for mark in asked if mark in line] != asked:
+            raise InputError(f"The prompt {name} must end with a line for each new sentence. Move other text up.")
 
 
 def _sampled(log_probs: LogProbs, dice: random.Random, question: Question, *_: object) -> Choices:
