@@ -76,8 +76,9 @@ GATE_HEADER = ["Gate", "Decides", "Stores", "F1", "FNR", "FPR", "Cost"]
 
 def headline():
     yield ["Memory of 1,000 tokens", "Written by", "Facts retained [95%]"]
-    systems = {f"`{name}`": System("large-memories", name) for name in ["memory-r1", "rmm", "mem0", "membuilder"]}
-    systems["`selective`"] = System("selective-four", "selective")
+    names = ["selective", "summary", "memory-r1", "rmm", "mem0", "membuilder"]
+    systems = {f"`{name}`": System("large-memories", name) for name in names}
+    systems["`langmem`"] = System("large-langmem", "langmem")
     systems["`raw`, the latest messages"] = System("large-memories", "raw")
     systems["`raw` behind a perfect gate"] = System("large-memories", "raw", "oracle")
     for name, system in sorted(systems.items(), key=lambda row: -row[1].score.retention.value):
@@ -129,12 +130,12 @@ def behind_both_gates(*systems):
 
 def large_memories():
     names = results("large-memories").settings["memory"]
-    return behind_both_gates(*(("large-memories", name) for name in names), ("selective-four", "selective"))
+    return behind_both_gates(*(("large-memories", name) for name in names), ("large-langmem", "langmem"))
 
 
 def more_large_memories():
-    others = [("large-memories-test", name) for name in ["raw", "mem0", "summary"]]
-    return behind_both_gates(*others, ("large-langmem-test", "langmem"))
+    others = [("large-memories-test", name) for name in ["raw", "mem0"]]
+    return behind_both_gates(*others, ("large-graphiti-test", "graphiti"))
 
 
 def judges():
