@@ -120,4 +120,4 @@ def test_the_report_shows_how_far_people_agree_with_the_labels_and_with_a_model(
         ("the benchmark's labels", 0.75),
     ]
     refused = cli("report", plain.parent / "bench", "--ratings", ".", "--out", "x.html")
-    assert (refused.exit_code, "Give --ratings each person's sheet" in refused.stderr) == (2, True)
+    assert (refused.exit_code, "Give --ratings each sheet" in refused.stderr) == (2, True)
