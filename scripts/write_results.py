@@ -1,4 +1,4 @@
-"""Fills the tables of docs/results.md and the README from outputs/baselines: python scripts/write_results.py [FOLDER]
+"""Fills the tables of docs/results.md and the README from stored rows: python scripts/write_results.py [FOLDER]
 
 A table stands between `<!-- NAME -->` and `<!-- /NAME -->`, where NAME is one of `TABLES`.
 """
@@ -13,18 +13,23 @@ from permem_gen.scoring.results import Results, UserRetention, read_result_rows
 from permem_gen.scoring.results_text import PUBLISHED, interval_text
 
 ROOT = Path(__file__).parent.parent
-BASELINES = ROOT / "outputs/baselines"
+FOLDERS = {path.name: path for part in ["baselines", "studies"] for path in (ROOT / "outputs" / part).glob("*/")}
 PAGES = ["README.md", "docs/results.md"]
 BUDGETS = [500, 1000, 2000, 4000]
 ABLATIONS = ["no-history", "no-trimming", "no-replacement"]
 PROMPTED_GATES = ["greedy", "context", "structure", "structure-online"]
-UNTRAINED = {"amac": "amac", "icml": "icml", "memory-r1": "memory-r1-untrained", "membuilder": "membuilder-untrained"}
+UNTRAINED = {
+    "amac": "amac-sentences",
+    "icml": "icml",
+    "memory-r1": "memory-r1-untrained",
+    "membuilder": "membuilder-untrained",
+}
 SESSIONS_PRICED = 100
 
 
 @cache
 def results(folder):
-    return Results.load(BASELINES / folder)
+    return Results.load(FOLDERS[folder])
 
 
 class System:
@@ -38,7 +43,7 @@ class System:
         return interval_text(self.score.retention)
 
     def by_user(self):
-        rows = read_result_rows(BASELINES / self.folder, UserRetention)
+        rows = read_result_rows(FOLDERS[self.folder], UserRetention)
         return {row.user: row.retention for row in rows if row.cell == self.score.cell}
 
     def less(self, other):
@@ -85,21 +90,30 @@ def headline():
         yield [name, "no language model" if system.outlay() == "none" else "a large model", system]
 
 
+def curves_of_all_users():
+    yield ["System", *(f"{tokens:,} tokens" for tokens in BUDGETS)]
+    ours = [System("selective-all", "selective", tokens=tokens) for tokens in BUDGETS]
+    yield ["**`selective`**", *ours]
+    for gate in ["universal", "oracle"]:
+        raw = [System("raw-all", "raw", gate, tokens) for tokens in BUDGETS]
+        yield [f"Less `raw` behind `{gate}`", *map(System.less, ours, raw)]
+
+
 def curves_of_test_users():
     yield ["System", *(f"{tokens:,} tokens" for tokens in BUDGETS)]
     for gate in ["universal", "recurrence", "oracle"]:
         yield [f"`raw` behind `{gate}`", *(System("raw-test", "raw", gate, tokens) for tokens in BUDGETS)]
     for memory in ["selective", *ABLATIONS]:
         name = "**`selective`**" if memory == "selective" else f"`selective`, {memory.replace('-', ' ')}"
-        yield [name, *(System("selective-test", memory, "universal", tokens) for tokens in BUDGETS)]
+        yield [name, *(System("ablations-test", memory, "universal", tokens) for tokens in BUDGETS)]
 
 
 def ablations():
     yield ["System", "Retention", "Lasting facts", "Project facts", "Superseded, still held", "Less `selective`"]
-    whole = System("selective-ten", "selective")
+    whole = System("ablations-ten", "selective")
     systems = {"**`selective`**": whole}
-    systems |= {f"`selective`, {name.replace('-', ' ')}": System("selective-ten", name) for name in ABLATIONS}
-    systems["`raw`"] = System("selective-ten", "raw")
+    systems |= {f"`selective`, {name.replace('-', ' ')}": System("ablations-ten", name) for name in ABLATIONS}
+    systems["`raw`"] = System("ablations-ten", "raw")
     for name, own in systems.items():
         kinds = [f"{own.score.by_type[kind].value:.3f}" for kind in ["user_profile", "ongoing_state"]]
         stale = f"{own.score.total.superseded_held / own.score.total.superseded:.0%}"
@@ -111,7 +125,7 @@ def fitted_gates():
     for gate in results("raw-all").settings["gate"]:
         f1 = [interval_text(gate_score(results(folder), gate).f1) for folder in ["raw-test", "raw-all"]]
         curve = [f"{System('raw-all', 'raw', gate, tokens).score.retention.value:.3f}" for tokens in BUDGETS]
-        yield ["`recurrence`, no history" if gate == "no-history" else f"`{gate}`", *f1, *curve]
+        yield ["`recurrence`, no history" if gate == "recurrence-no-history" else f"`{gate}`", *f1, *curve]
 
 
 def large_gates(folder, variant):
@@ -168,6 +182,7 @@ def trained():
 TABLES = {
     "headline": headline,
     "test-curves": curves_of_test_users,
+    "all-curves": curves_of_all_users,
     "judges": judges,
     "ablations": ablations,
     "fitted-gates": fitted_gates,

@@ -73,12 +73,15 @@ class Embedder:
 
 def _load_onnx(name: str) -> tuple[Any, Any]:
     """A model's tokenizer and its ONNX session."""
+    import joblib
     import onnxruntime
     from tokenizers import Tokenizer
 
     with loading(name, _WEIGHTS):
         tokenizer = Tokenizer.from_file(fetch(name, "tokenizer.json"))
         options = onnxruntime.SessionOptions()
+        # Left to itself, the runtime ignores the limits of a container or a pinned process.
+        options.intra_op_num_threads = joblib.cpu_count(only_physical_cores=True)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would hog the CPU
         session = onnxruntime.InferenceSession(fetch(name, _WEIGHTS), options, providers=["CPUExecutionProvider"])
     tokenizer.no_padding()

@@ -79,7 +79,7 @@ def cross_fitted(
 ) -> FittedWeights[M]:
     """A model of all the users, and one without each fold of them."""
     whole = fit(users)
-    folds = [
+    folds: list[FittedFold[M]] = [
         FittedFold(
             left_out=left_out,
             fingerprints=" ".join(mark for user in users if user.id in left_out for mark in fingerprints(user)),

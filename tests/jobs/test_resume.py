@@ -14,7 +14,12 @@ import permem_gen
 
 
 @pytest.mark.parametrize(
-    "ending", [signal.SIGKILL, *(pytest.param(s, marks=pytest.mark.heavy) for s in (signal.SIGTERM, signal.SIGINT))]
+    "ending",
+    [
+        signal.SIGKILL,
+        pytest.param(signal.SIGINT, marks=pytest.mark.heavy),
+        pytest.param(signal.SIGTERM, marks=pytest.mark.slow),
+    ],
 )
 def test_a_run_ended_three_times_gives_the_same_data_and_repays_only_calls_in_flight(job, provider, ending):
     flags = ("--users", 2, "--variant", "dynamic", "--concurrency", 4)

@@ -233,7 +233,10 @@ def test_one_refused_session_is_recorded_and_the_others_finish(run, provider, fa
     assert data_of("run") == data_of("clean")
 
 
-@pytest.mark.parametrize("status", [401, *(pytest.param(n, marks=pytest.mark.heavy) for n in (200, 400, 502))])
+@pytest.mark.parametrize(
+    "status",
+    [401, pytest.param(200, marks=pytest.mark.heavy), *(pytest.param(n, marks=pytest.mark.slow) for n in (400, 502))],
+)
 def test_a_key_that_an_error_page_echoes_is_shown_and_stored_nowhere(run, provider, status):
     def echo(call):
         page = f"<html>Trouble with: {call.headers['Authorization']}, or {KEY.lower()}</html>"

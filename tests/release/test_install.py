@@ -21,7 +21,7 @@ def call(*command):
     return done.stdout
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_installed_from_a_wheel_and_from_a_git_url_it_generates_and_scores_reference(job, tmp_path):
     copy_checkout(Path("repository"))
     git = [

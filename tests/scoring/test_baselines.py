@@ -43,7 +43,7 @@ def test_results_that_no_baseline_is_like_get_the_command_that_gives_some(small_
 
 def test_the_baselines_are_whole_and_name_no_local_path():
     assert len(baseline_folders()) > 8
-    for folder in baseline_folders():
+    for folder in [*baseline_folders(), *(ROOT / "outputs/studies").glob("*/")]:
         summary = (folder / "results.json").read_text()
         assert not json.loads(summary)["failures"] and '"/' not in summary and ":/" not in summary, folder
 

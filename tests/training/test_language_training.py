@@ -228,7 +228,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(small, uneven_rewar
     assert weights_of("trained") == weights_of("whole")
 
 
-@pytest.mark.parametrize("method", ["membuilder", "memory-r1"])
+@pytest.mark.parametrize("method", [pytest.param("membuilder", marks=pytest.mark.slow), "memory-r1"])
 def test_a_trained_policy_reloads_as_it_was_saved_and_scores_the_same_anywhere(small, monkeypatch, method):
     kept, save = [], PolicyModel.save
     monkeypatch.setattr(PolicyModel, "save", lambda policy: (kept.append(policy.language), save(policy)))
