@@ -96,7 +96,7 @@ def curves_of_all_users():
     yield ["**`selective`**", *ours]
     for gate in ["universal", "oracle"]:
         raw = [System("raw-all", "raw", gate, tokens) for tokens in BUDGETS]
-        yield [f"Less `raw` behind `{gate}`", *map(System.less, ours, raw)]
+        yield [f"Its gain over `raw` behind `{gate}`", *map(System.less, ours, raw)]
 
 
 def curves_of_test_users():
@@ -109,7 +109,7 @@ def curves_of_test_users():
 
 
 def ablations():
-    yield ["System", "Retention", "Lasting facts", "Project facts", "Superseded, still held", "Less `selective`"]
+    yield ["System", "Retention", "Lasting facts", "Project facts", "Superseded, still held", "Change from `selective`"]
     whole = System("ablations-ten", "selective")
     systems = {"**`selective`**": whole}
     systems |= {f"`selective`, {name.replace('-', ' ')}": System("ablations-ten", name) for name in ABLATIONS}
@@ -136,7 +136,7 @@ def large_gates(folder, variant):
 
 
 def behind_both_gates(*systems):
-    yield ["System", "Behind `universal`", "Behind `oracle`", "`oracle` less `universal`", "Tokens held", "Cost"]
+    yield ["System", "Behind `universal`", "Behind `oracle`", "Gain from `oracle`", "Tokens held", "Cost"]
     for folder, memory in systems:
         universal, oracle = (System(folder, memory, gate) for gate in ["universal", "oracle"])
         yield [f"`{memory}`", universal, oracle, oracle.less(universal), universal.held(), universal.outlay()]
@@ -171,7 +171,7 @@ def embedded_memories():
 
 
 def trained():
-    yield ["Method", "Untrained", "Trained", "Less untrained", "Less `raw`", "Tokens held"]
+    yield ["Method", "Untrained", "Trained", "Gain over untrained", "Gain over `raw`", "Tokens held"]
     raw = System("trained-test", "raw")
     yield ["`raw`", raw, "", "", "", raw.held()]
     for method, untrained in UNTRAINED.items():
