@@ -1,7 +1,7 @@
 """Measures the selective memory's time and state over a long history, on one core: python benchmarks/selective.py
 
 The history is the sessions of `reference`, one user after another. Users write more or less, so the same hundred
-sessions are timed twice: around a memory's 100th session, and around its 1,000th. Time is CPU time.
+sessions are timed at each age of a memory. Time is CPU time.
 """
 
 import datetime
@@ -35,5 +35,5 @@ def measure(around):
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with multiprocessing.Pool(1, maxtasksperchild=1) as pool:  # a new process has embedded nothing yet
-        for figures in pool.imap(measure, [100, 1000]):
+        for figures in pool.imap(measure, [100, 300, 1000]):
             print(json.dumps(figures), flush=True)
