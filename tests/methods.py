@@ -52,9 +52,10 @@ class Method:
 
 @contextmanager
 def running(kind, name, provider, **budgets):
+    """With no provider, it runs on the embedded model."""
     plugin = find(kind, name)
     roles = plugin.cls.model_roles
-    settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0)
+    settings = CallSettings(model="openai/scripted", api_base=provider.url, retries=0) if provider else CallSettings()
 
     async def build():
         setup = Setup(settings, RoleModels(settings, roles), Prompts([*roles, "small"], None, {}))

@@ -31,6 +31,10 @@ def groups_of(users: Iterable[User]) -> list[list[str]]:
     return sorted(sorted(group) for user, group in group_of.items() if user == group[0])
 
 
+def group_by_user(users: Iterable[User]) -> dict[str, list[str]]:
+    return {user: group for group in groups_of(users) for user in group}
+
+
 def splits_of(groups: Sequence[list[str]]) -> dict[str, Split]:
     """About 80, 10 and 10 percent, by a hash of each group's first id, so that adding users moves next to nobody.
 

@@ -10,7 +10,7 @@ from permem_gen.benchmark.language import speaks_english
 from permem_gen.benchmark.loading import Source, load_sessions
 from permem_gen.benchmark.schema import User
 from permem_gen.benchmark.selection import scored_part
-from permem_gen.benchmark.splits import groups_of
+from permem_gen.benchmark.splits import group_by_user
 from permem_gen.core.decoding import PathLike
 from permem_gen.core.errors import InputError
 from permem_gen.jobs.engine import Engine, in_order
@@ -52,7 +52,7 @@ class ScoringInputs:
 
     @cached_property
     def _related(self) -> dict[str, list[str]]:
-        return {user: group for group in groups_of(self.benchmark) for user in group}
+        return group_by_user(self.benchmark)
 
 
 def read_inputs(bench: Source, config: PathLike | None, flags: dict[str, Any], *, with_memories: bool) -> ScoringInputs:

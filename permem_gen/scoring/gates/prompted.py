@@ -12,6 +12,8 @@ from permem_gen.scoring.protocol import Chat, Tools
 
 _OPENING_CHARS = 2000
 RECENT_SUMMARIES = 5
+DEPARTURES = ("the chat beyond its opening words", "the full prompts")
+"""What every small form leaves out."""
 
 
 class _Decision(BaseModel):

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 
 from permem_gen.core.errors import InputError
 from permem_gen.llm.client import together
-from permem_gen.scoring.gates.prompted import RECENT_SUMMARIES, opening_words
+from permem_gen.scoring.gates.prompted import DEPARTURES, RECENT_SUMMARIES, opening_words
 from permem_gen.scoring.protocol import Chat, Tools
 
 THRESHOLDS = Path(__file__).with_name("thresholds.json")
@@ -34,7 +34,7 @@ class SmallGate:
     name: ClassVar[str]
     model_roles = ("gate",)
     english_only = True
-    disabled = ("the chat beyond its opening words", "the full prompts")
+    disabled = DEPARTURES
 
     def __init__(self, tools: Tools, threshold: float | None = None) -> None:
         # All at one place, so that the gates share their calls.

@@ -13,12 +13,10 @@ from permem_gen.core.language import sentences
 from permem_gen.core.tokens import count_tokens
 from permem_gen.llm.client import Client, together
 from permem_gen.llm.forms import narrowed, one_of
-from permem_gen.scoring.gates.prompted import opening_words
+from permem_gen.scoring.gates.prompted import DEPARTURES, opening_words
 from permem_gen.scoring.memories.membuilder import KINDS
 from permem_gen.scoring.memories.prompted import PromptedMemory, lines, one_line
 from permem_gen.scoring.protocol import Chat, Entry, Tools
-
-DEPARTURES = ("the chat beyond its opening words", "the full prompts")
 
 _MOST_FACTS = 2
 _SUBJECT = "The user"

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from permem_gen.benchmark.loading import load
 from permem_gen.benchmark.schema import User
-from permem_gen.benchmark.splits import SPLITS, groups_of
+from permem_gen.benchmark.splits import SPLITS, group_by_user
 from permem_gen.core.errors import InputError, PermemError
 from permem_gen.core.statistics import Estimate, mean_of
 from permem_gen.llm.backend import Request
@@ -38,7 +38,7 @@ def answer_losses(folder: Path, bench: str, split: str) -> dict[str, Estimate | 
     benchmark, training = load(bench), read_training(folder)
     if training.method != "memfold" or not training.finished:
         raise InputError(f"{folder} does not hold a finished `train memfold`. Give the --out of one.")
-    related = {user: group for group in groups_of(benchmark) for user in group}
+    related = group_by_user(benchmark)
     reader_of = cache(lambda model: _Reader(*loaded(trained(Path(model)))))
     rows = []
     for user in (user for user in benchmark if benchmark.splits[user.id] == split):

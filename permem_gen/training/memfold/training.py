@@ -9,7 +9,7 @@ from statistics import fmean
 import torch
 from torch import nn
 
-from permem_gen.benchmark.splits import groups_of
+from permem_gen.benchmark.splits import group_by_user
 from permem_gen.core.errors import InputError
 from permem_gen.training.context import FoldContext
 from permem_gen.training.folder import Figures
@@ -57,7 +57,7 @@ def _measured(context: FoldContext, model: FoldingModel, objectives: Objectives,
     """The loss of the right answer from the teacher's notes, folded: their own, an unrelated user's, and none."""
     dice, questions = context.dice("measured"), context.settings.memfold.questions
     losses: list[tuple[float, ...]] = []
-    related = {user: group for group in groups_of(context.left_out) for user in group}
+    related = group_by_user(context.left_out)
     for so_far in dice.sample(unseen, min(len(unseen), math.ceil(_MEASURED_PROBES / questions))):
         facts = dice.sample(so_far.needed, min(questions, len(so_far.needed)))
         strangers = [other for other in unseen if other.user not in related[so_far.user]] or objectives.contexts

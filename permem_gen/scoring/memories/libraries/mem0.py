@@ -13,9 +13,10 @@ from permem_gen.core.errors import PermemError
 from permem_gen.core.tokens import count_tokens
 from permem_gen.llm.backend import Message
 from permem_gen.llm.forms import json_schema
+from permem_gen.scoring.gates.prompted import DEPARTURES
 from permem_gen.scoring.memories.libraries.clients import openai_client
 from permem_gen.scoring.memories.libraries.mem0_library import load_library, open_memory
-from permem_gen.scoring.memories.small import DEPARTURES, short_facts
+from permem_gen.scoring.memories.small import short_facts
 from permem_gen.scoring.protocol import Chat, Entry, Tools
 
 _CHUNK_TOKENS = 6000
