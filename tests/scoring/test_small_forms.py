@@ -174,3 +174,13 @@ def test_the_systems_share_one_short_request_a_session_and_see_no_label(provider
     assert {row["memory"] for row in held if row["entries"]} == set(names)
     assert sum("two details" in call.text for call in provider.calls) == 3
     assert not any(SECRET in call.text or len(call.text) > 2000 for call in provider.calls)
+
+
+@pytest.mark.heavy
+@pytest.mark.slow
+def test_the_embedded_model_tells_a_sequel_from_a_separate_matter():
+    openings = ["I am building a pottery kiln in my garden.", "The pottery kiln in my garden needs a chimney next."]
+    with running("gates", gates.SmallStructureOnline, None) as gate:
+        sequel = gate.chances([chat(opening) for opening in openings])[1]
+        separate = gate.chances([chat(openings[0]), chat("What do I cook for a party in my garden?")])[1]
+    assert 0 < separate < sequel < 1
